@@ -1,0 +1,143 @@
+"""Data in memory: data frames, dicts of columns, arrays and lists of rows."""
+
+import decimal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from treegen.arrays import Array, Ints
+from treegen.data.columns import (
+    Column,
+    Levels,
+    Numbers,
+    Table,
+    Value,
+    positional_names,
+    require_distinct,
+)
+from treegen.errors import TreegenError
+
+_ACCEPTED = "a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-D array"
+
+
+def read_frame(data: Any, only: Collection[str] | None) -> Table:
+    labels, sources, n_rows = _split_columns(data)
+    positional = labels is None
+    names = positional_names(len(sources)) if labels is None else tuple(map(str, labels))
+    require_distinct(names, "the data")
+    columns = {
+        name: read_column(source, name)
+        for name, source in zip(names, sources, strict=True)
+        if only is None or positional or name in only
+    }
+    for name, column in columns.items():
+        if len(column) != n_rows:
+            raise TreegenError(
+                f"Column {name!r} has {len(column):,} values, but {names[0]!r} has {n_rows:,}. "
+                "Give every column one value for each row."
+            )
+    return Table(names, columns, n_rows, positional=positional)
+
+
+def _split_columns(data: Any) -> tuple[list[Any] | None, Sequence[Any], int]:
+    """The column names if there are any, the columns, and the number of rows."""
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        return list(data), columns, len(read_column(columns[0], next(iter(data)))) if data else 0
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        keys = list(dict.fromkeys(key for row in data for key in row))
+        return keys, [[row.get(key) for row in data] for key in keys], len(data)
+    if nw.dependencies.is_pandas_dataframe(data):
+        numbered = list(data.columns) == list(range(data.shape[1]))
+        return None if numbered else list(data), [series for _, series in data.items()], len(data)
+    if not isinstance(data, np.ndarray):
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return frame.columns, list(frame.iter_columns()), len(frame)
+    grid = _array(data)
+    if grid.ndim != 2:
+        raise TreegenError(
+            f"The data must be {_ACCEPTED}, with rows of one length; "
+            f"this {type(data).__name__} is not."
+        )
+    return None, list(grid.T), len(grid)
+
+
+def _array(data: Any) -> Array:
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.tolist()
+    # Left to itself, NumPy turns a list that mixes numbers and text into text.
+    return np.asarray(data, dtype=None if hasattr(data, "__array__") else object)
+
+
+def read_column(source: Any, name: str) -> Column:
+    if nw.dependencies.is_pandas_series(source):
+        if isinstance(source.dtype, np.dtype) and source.dtype.kind in "biuf":
+            return Numbers(source.to_numpy())
+        try:
+            codes, distinct = source.factorize()
+        except TypeError:
+            raise _nested(name) from None
+        return _from_distinct(codes, distinct.tolist(), source.dtype.name == "category")
+    series = nw.from_native(source, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _from_series(series, name)
+    values = _array(source)
+    if values.ndim != 1:
+        raise TreegenError(f"Column {name!r} must be a list or array with one value for each row.")
+    if values.dtype.kind in "biuf":
+        return Numbers(values)
+    if values.dtype.kind in "mM":
+        values = np.where(np.isnat(values), "", values.astype(str))
+    index: dict[Any, int] = {}
+    try:
+        codes = np.array([index.setdefault(value, len(index)) for value in values.tolist()], int)
+    except TypeError:
+        raise _nested(name) from None
+    return _from_distinct(codes, list(index), declared=False)
+
+
+def _from_series(series: "nw.Series[Any]", name: str) -> Column:
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise _nested(name)
+    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+        return Numbers(series.to_numpy())
+    if series.null_count() == len(series):
+        return Numbers(np.full(len(series), np.nan))
+    declared = dtype in (nw.Categorical, nw.Enum)
+    if declared:
+        series = series.cast(nw.String)
+    distinct = series.drop_nulls().unique().to_list()
+    codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
+    return _from_distinct(codes.fill_null(-1).to_numpy(), distinct, declared)
+
+
+def _from_distinct(codes: Ints, distinct: list[Any], declared: bool) -> Column:
+    values = [_plain(value) for value in distinct]
+    column = Levels(codes, ("",) * len(values), declared).renamed(values)
+    kinds = {type(level) for level in column.levels}
+    if declared or not kinds <= {int, float}:
+        return column
+    if kinds == {int} and not column.gaps().any() and np.array(column.levels).dtype.kind == "i":
+        return Numbers(np.array(column.levels)[column.codes])
+    return Numbers(column.spread([float(level) for level in column.levels], np.nan))
+
+
+def _plain(value: Any) -> Value | None:
+    """A cell as a built-in value, or `None` where it is missing."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, decimal.Decimal):
+        value = float(value)
+    if isinstance(value, bool | int | float):
+        return value if value == value else None
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _nested(name: str) -> TreegenError:
+    return TreegenError(f"Column {name!r} holds lists or records. Flatten it, or leave it out.")

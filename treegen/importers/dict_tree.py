@@ -1,0 +1,161 @@
+"""Reading the classic nested dict, `{column: {branch: subtree or label}}`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from treegen.data.columns import Value
+from treegen.errors import TreegenError, listing
+from treegen.model.branch_keys import Choice, Cut, read_choice, read_cut, scalar
+from treegen.model.model import Model
+from treegen.model.schema import Feature, category_feature
+from treegen.model.tree import Split, unfold_tree
+
+# Pickle and YAML can name one subtree many times, so a small file could unfold without end.
+_FREE_NODES = 100_000
+_NODES_PER_BRANCH = 100
+
+
+@dataclass(frozen=True)
+class _Node:
+    column: str
+    keys: Cut | list[Choice]
+    children: list[Any]
+
+
+def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) -> Model:
+    nodes, outcomes = _survey(root)
+    features = _features(list(nodes.values()), feature_names)
+    place = {feature.name: index for index, feature in enumerate(features)}
+    codes = [{category: code for code, category in enumerate(f.categories)} for f in features]
+    labels = _labels(outcomes, task)
+    certain = dict(zip(labels, np.eye(len(labels)).tolist(), strict=True))
+    allowance = _FREE_NODES + _NODES_PER_BRANCH * sum(len(n.children) for n in nodes.values())
+
+    def expand(item: Any) -> Split[Any] | Sequence[float]:
+        nonlocal allowance
+        while isinstance(item, Mapping):
+            node = nodes[id(item)]
+            allowance -= len(node.children)
+            if allowance < 0:
+                raise TreegenError(
+                    "The dict tree contains itself, or repeats its subtrees without bound. "
+                    "Write each branch out in full."
+                )
+            if len(node.children) > 1:
+                return split(node)
+            item = node.children[0]  # A lone branch takes every row.
+        return certain[item] if labels else [item]
+
+    def split(node: _Node) -> Split[Any]:
+        index = place[node.column]
+        if isinstance(node.keys, Cut):
+            children = node.children[::-1] if node.keys.low else node.children
+            return Split(index, children, node.keys.missing, threshold=node.keys.threshold)
+        return _category_split(node, node.keys, index, features[index], codes[index])
+
+    base = (0.0,) * max(len(labels), 1)
+    return Model(features, (unfold_tree(root, expand),), base, labels, algorithm="dict")
+
+
+def _survey(root: Any) -> tuple[dict[int, _Node], list[Value]]:
+    """Every distinct split, and every leaf's outcome."""
+    nodes: dict[int, _Node] = {}
+    outcomes = []
+    waiting = [(root, "The root")]
+    for item, place in waiting:
+        if not isinstance(item, Mapping):
+            outcomes.append(_value(item, place))
+        elif id(item) not in nodes:
+            name, branches = next(iter(item.items()), ("", None))
+            if len(item) != 1 or not isinstance(branches, Mapping) or not branches:
+                raise TreegenError(
+                    f"{place} of the dict tree is not of the form {{column: {{branch: subtree}}}}; "
+                    f"its keys are [{listing(list(item))}]. Give each node one column."
+                )
+            column = str(_value(name, f"The column at {place.lower()}"))
+            keys = [
+                k if k is None or k != k else _value(k, f"A key of {column!r}") for k in branches
+            ]
+            read = read_cut(keys) or [read_choice(key) for key in keys]
+            nodes[id(item)] = _Node(column, read, list(branches.values()))
+            waiting += [(child, f"Branch {k!r} of {column!r}") for k, child in branches.items()]
+    return nodes, outcomes
+
+
+def _value(item: Any, place: str) -> Value:
+    item = item.item() if isinstance(item, np.generic) else item
+    if isinstance(item, int | float) and abs(item) < (2**63 if isinstance(item, int) else math.inf):
+        return item
+    if isinstance(item, str):
+        return item
+    shown = repr(item) if item is None or isinstance(item, float) else f"a {type(item).__name__}"
+    raise TreegenError(f"{place} in the dict tree is {shown}. Use text, a number or a boolean.")
+
+
+def _labels(outcomes: list[Value], task: str | None) -> tuple[Value, ...]:
+    kinds = {type(outcome) for outcome in outcomes}
+    if task == "regression" and not kinds <= {int, float}:
+        raise TreegenError("The leaves of a regression tree must be numbers. Drop the task option.")
+    if task == "regression" or (task is None and float in kinds and kinds <= {int, float}):
+        return ()
+    return tuple(sorted(set(outcomes), key=lambda label: (isinstance(label, str), label)))
+
+
+def _features(nodes: list[_Node], names: Sequence[str] | None) -> tuple[Feature, ...]:
+    by_column: dict[str, list[_Node]] = {name: [] for name in names or ()}
+    for node in nodes:
+        if names is not None and node.column not in by_column:
+            raise TreegenError(f"The tree reads {node.column!r}. Add it to feature_names.")
+        by_column.setdefault(node.column, []).append(node)
+    return tuple(_feature(name, splits) for name, splits in by_column.items())
+
+
+def _feature(name: str, nodes: list[_Node]) -> Feature:
+    choices = [choice for node in nodes if isinstance(node.keys, list) for choice in node.keys]
+    if not choices:
+        return Feature(name)
+    if any(isinstance(node.keys, Cut) for node in nodes):
+        raise TreegenError(
+            f"The dict tree splits {name!r} both at a threshold and by value. Write every split "
+            "of it as a pair of keys such as '<= 2.5' and '> 2.5'."
+        )
+    values = [value for choice in choices for value in choice.values]
+    parsed = [scalar(value) if isinstance(value, str) else value for value in values]
+    is_text = any(c.quoted for c in choices) or any(isinstance(value, str) for value in parsed)
+    categories = {_category(value, is_text) for value in values}
+    return category_feature(name, tuple(sorted(categories)))
+
+
+def _category(value: Value, is_text: bool) -> Value:
+    """A key as JSON would write it, or as it was before JSON wrote it."""
+    if is_text:
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    return scalar(value) if isinstance(value, str) else value
+
+
+def _category_split(
+    node: _Node, choices: list[Choice], index: int, feature: Feature, codes: dict[Value, int]
+) -> Split[Any]:
+    members: dict[int, int] = {}
+    excluded: list[set[int]] = []
+    for branch, choice in enumerate(choices):
+        listed = [codes[_category(value, feature.is_text)] for value in choice.values]
+        if choice.negated:
+            excluded.append(set(listed))
+        elif any(members.setdefault(code, branch) != branch for code in listed):
+            raise _unclear(node, "two branches take the same value")
+    gaps = [branch for branch, choice in enumerate(choices) if choice.missing]
+    if len(gaps) > 1:
+        raise _unclear(node, "two branches take missing values")
+    if excluded and excluded != [set(members)]:
+        raise _unclear(node, "its 'not in' key does not list just the other branches' values")
+    other = max(range(len(choices)), key=lambda b: (choices[b].negated, bool(choices[b].values), b))
+    return Split(index, node.children, gaps[0] if gaps else other, other=other, members=members)
+
+
+def _unclear(node: _Node, problem: str) -> TreegenError:
+    return TreegenError(f"At a split on {node.column!r}, {problem}. Mend the dict tree's keys.")

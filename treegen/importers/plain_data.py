@@ -1,0 +1,158 @@
+"""JSON, YAML and pickle files, read as plain data. None of them can run code."""
+
+import io
+import json
+import pickle
+import re
+import sys
+from typing import Any
+
+import numpy as np
+import yaml
+
+from treegen.data.spelling import typed
+from treegen.errors import TreegenError
+
+MOST_NESTING = 5_000  # Two for each level of a dict tree.
+_YAML_WORDS = {"true": True, "True": True, "false": False, "False": False}
+_YAML_NULLS = ("", "~", "null")
+_YAML_TAG = "tag:yaml.org,2002:"
+
+
+def decode_text(content: bytes, source: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise TreegenError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_json(text: str, source: str) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            _put(mapping, key, value, source)
+        return mapping
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + MOST_NESTING)
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except RecursionError:
+        raise _too_deep(source) from None
+    except TreegenError:
+        raise
+    except ValueError as error:
+        raise TreegenError(f"{source} is not valid JSON: {error}. Mend or restore it.") from None
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def read_yaml(text: str, source: str) -> Any:
+    """Build the data from parser events: PyYAML's own builder recurses, and reads `no` as false."""
+    open_nodes: list[tuple[yaml.NodeEvent | None, list[Any]]] = [(None, [])]
+    anchors: dict[str | None, Any] = {}
+    try:
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            if (tag := getattr(event, "tag", None)) and tag.removeprefix(_YAML_TAG) != "str":
+                raise TreegenError(f"{source} uses the YAML tag {tag}. Save it as plain values.")
+            if isinstance(event, yaml.CollectionStartEvent):
+                open_nodes.append((event, []))
+                if len(open_nodes) > MOST_NESTING:
+                    raise _too_deep(source)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                start, items = open_nodes.pop()
+                value = _pair(items, source) if isinstance(start, yaml.MappingStartEvent) else items
+                anchors[start.anchor if start else None] = value
+                open_nodes[-1][1].append(value)
+            elif isinstance(event, yaml.ScalarEvent):
+                anchors[event.anchor] = event.value if event.style or tag else _scalar(event.value)
+                open_nodes[-1][1].append(anchors[event.anchor])
+            elif isinstance(event, yaml.AliasEvent):
+                if event.anchor not in anchors:
+                    raise TreegenError(
+                        f"{source} uses *{event.anchor} inside or before its anchor."
+                    )
+                open_nodes[-1][1].append(anchors[event.anchor])
+    except yaml.YAMLError as error:
+        problem = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise TreegenError(f"{source} is not valid YAML: {problem}. Mend or restore it.") from None
+    documents = [document for document in open_nodes[0][1] if document is not None]
+    if len(documents) > 1:
+        raise TreegenError(f"{source} holds {len(documents)} YAML documents. Keep one.")
+    return documents[0] if documents else None
+
+
+def _scalar(text: str) -> Any:
+    """Only text that would be written back the same becomes a number, so 007 and 1.10 stay text."""
+    if re.fullmatch(r"-?\d\.0e[+-]\d+", text):  # PyYAML writes 1e-07 as 1.0e-07.
+        return float(text)
+    return None if text in _YAML_NULLS else _YAML_WORDS.get(text, typed(text))
+
+
+def _pair(items: list[Any], source: str) -> dict[Any, Any]:
+    mapping: dict[Any, Any] = {}
+    for key, value in zip(items[::2], items[1::2], strict=True):
+        if isinstance(key, list | dict):
+            raise TreegenError(f"{source} has a list or mapping as a key. Put that key in quotes.")
+        _put(mapping, key, value, source)
+    return mapping
+
+
+def _put(mapping: dict[Any, Any], key: Any, value: Any, source: str) -> None:
+    if key in mapping:
+        raise TreegenError(f"{source} has the key {key!r} twice in one mapping. Remove one.")
+    mapping[key] = value
+
+
+def _too_deep(source: str) -> TreegenError:
+    return TreegenError(f"{source} is nested too deeply. Save the tree with model.save instead.")
+
+
+class _Dtype:
+    """Stands in for numpy.dtype, whose real state can describe objects and pointers."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        self.code, self.order = code, "="
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.order = state[1]
+
+
+def _numpy_scalar(dtype: _Dtype, content: bytes = b"") -> Any:
+    if not re.fullmatch(r"[<>=|][biufU]\d{1,6}", dtype.order + dtype.code):
+        raise ValueError("it holds a NumPy value that is no number or text")
+    return np.frombuffer(content, dtype.order + dtype.code).item() if content else ""
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    """Knows a few names that trees built with NumPy or pandas use, and imports none of them."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        # Each stand-in is made anew, so that a pickle cannot set attributes on a shared object.
+        match module.replace("._core", ".core"), name:
+            case "collections", "OrderedDict":
+                return lambda *items: dict(*items)
+            case "numpy", "dtype":
+                return lambda *arguments: _Dtype(*arguments)
+            case "numpy.core.multiarray", "scalar":
+                return lambda *arguments: _numpy_scalar(*arguments)
+            case "_codecs", "encode":
+                return lambda text, _: text.encode("latin-1")
+        raise _NeedsCode(f"{module}.{name}")
+
+
+class _NeedsCode(Exception):
+    pass
+
+
+def read_pickle(content: bytes, source: str) -> Any:
+    try:
+        return _PlainUnpickler(io.BytesIO(content), encoding="utf-8").load()
+    except _NeedsCode as needed:
+        raise TreegenError(
+            f"{source} is a pickle that refers to code ({str(needed)[:80]!r}), which treegen does "
+            "not run. Save the tree as plain dicts, text and numbers."
+        ) from None
+    except Exception as error:  # The pickle module documents no limit to what damage raises.
+        problem = str(error).partition("\n")[0] or type(error).__name__
+        raise TreegenError(f"{source} is a damaged pickle: {problem}. Save it again.") from None

@@ -1,0 +1,255 @@
+"""A training table: typed columns, a target and weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treegen.arrays import Array, Floats, Ints
+from treegen.data import read_table
+from treegen.data.columns import Column, Levels, Numbers, Table, Value
+from treegen.data.spelling import read_number, to_numbers
+from treegen.errors import TreegenError, counted, listing, notify, suggestion
+from treegen.learn.column_kinds import looks_numeric, settle, settle_target
+from treegen.learn.options import Options, Task
+from treegen.model.schema import Feature, category_feature
+
+MOST_ROWS = 2**26 - 2
+MOST_CLASSES = 2**11
+_MOST_INFERRED_CLASSES = 20
+_ID3_MOST_VALUES = 10
+_LARGEST_TARGET = 1e100  # Sums of squares must not overflow.
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: tuple[Feature, ...]
+    columns: tuple[Column, ...]  # Numbers for a number, and Levels for a category.
+    target: str
+    labels: tuple[Value, ...]  # Empty for regression.
+    y: Array  # Indexes into `labels`, or floats for regression.
+    weights: Floats | None  # Above 0, with a mean of 1.
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array | slice) -> "Dataset":
+        return replace(
+            self,
+            columns=tuple(column.take(rows) for column in self.columns),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    def as_table(self) -> Table:
+        names = tuple(feature.name for feature in self.features)
+        return Table(names, dict(zip(names, self.columns, strict=True)), len(self))
+
+    def shuffled(self, seed: int) -> Ints:
+        """The rows in random order within each class, so that every nth row is a fair sample."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        return order[np.argsort(self.y[order], kind="stable")] if self.labels else order
+
+    def held_out(self, fraction: float, seed: int) -> Array:
+        """Flag a fair sample of the rows, leaving at least one row on each side."""
+        if len(self) < 2:
+            raise TreegenError("One row is too few to set some aside for validation. Add rows.")
+        count = min(max(1, round(len(self) * fraction)), len(self) - 1)
+        flags = np.zeros(len(self), bool)
+        flags[self.shuffled(seed)[((np.arange(count) + 0.5) * len(self) / count).astype(int)]] = 1
+        return flags
+
+
+def read_dataset(data: object, target: object, options: Options) -> Dataset:
+    named = [value for value in (target, options.sample_weight) if isinstance(value, str)]
+    table = read_table(data, as_text=[*named[: isinstance(target, str)], *options.categorical])
+    if not table.n_rows:
+        raise TreegenError(f"There are no rows in {table.source}. Add some below the column names.")
+    if table.n_rows > MOST_ROWS:
+        raise TreegenError(f"treegen trains on at most {MOST_ROWS:,} rows. Take a sample.")
+    for name in (*options.exclude, *options.categorical):
+        table.column(name)
+    target_name = target if isinstance(target, str) else _name_of(target)
+    outcome = settle_target(_side_column(table, target, "target column"), target_name)
+    if getattr(target, "name", None) in set(table.names) - set(options.exclude):
+        raise TreegenError(
+            f"The data still holds the target column {target_name!r}, so the tree would just read "
+            "the answer. Pass its name as the target, or drop it."
+        )
+    labels, y = _read_target(outcome, target_name, options)
+    weights = _read_weights(table, labels, y, options)
+
+    keep = y >= 0 if labels else ~np.isnan(y)
+    if not keep.all():
+        notify(f"Left out {counted(int((~keep).sum()), 'row')} with no {target_name!r}.")
+    if weights is not None:
+        keep &= weights > 0
+    if not keep.any():
+        raise TreegenError("Every row has a weight of zero. Give some rows a weight above zero.")
+    rows = slice(None) if keep.all() else keep
+
+    columns = {}
+    for name, column in table.columns.items():
+        if not name:
+            if not column.gaps().all():
+                notify("Left out a column with no name, which is usually a row number.")
+        elif name not in (*named, *options.exclude):
+            by_value = name in options.categorical
+            column = settle(column, name, by_value).take(rows)
+            if options.algorithm == "id3" and _has_few_whole_values(column):
+                column = settle(column, name, as_category=True)
+            columns[name] = column
+    if not columns:
+        raise TreegenError(f"There is no column to learn from in {table.source}. Add one.")
+    return Dataset(
+        features=tuple(_feature(name, column) for name, column in columns.items()),
+        columns=tuple(columns.values()),
+        target=target_name,
+        labels=labels,
+        y=y[rows],
+        weights=None if weights is None else weights[rows] / weights[rows].mean(),
+    )
+
+
+def read_validation(dataset: Dataset, options: Options) -> Dataset:
+    """The user's validation table, in the terms of the training table."""
+    given = options.validation
+    data, target = (
+        given if isinstance(given, tuple) and len(given) == 2 else (given, dataset.target)
+    )
+    as_text = [feature.name for feature in dataset.features if feature.is_text]
+    table = read_table(data, as_text=[*as_text, dataset.target])
+    outcome = settle_target(_side_column(table, target, "target column"), dataset.target)
+    if dataset.labels:
+        y = category_feature(dataset.target, dataset.labels).encode(outcome)
+        keep = y >= 0
+    else:
+        y = to_numbers(outcome, dataset.target)
+        keep = np.isfinite(y)
+    if not keep.any():
+        raise TreegenError("No validation row has a target that training saw. Check its labels.")
+    columns: list[Column] = []
+    for feature in dataset.features:
+        values = feature.encode(table.column(feature.name))
+        if feature.kind == "number":
+            columns.append(Numbers(values))
+        else:  # An unseen category becomes one more level, which no split lists.
+            codes = np.where(values < 0, len(feature.categories), np.nan_to_num(values, nan=-1))
+            unseen = "\0unseen" if feature.is_text else math.inf
+            columns.append(Levels(codes.astype(np.int32), (*feature.categories, unseen)))
+    y = np.where(keep, y, 0).astype(dataset.y.dtype)
+    weights = _class_weights(dataset.labels, y, options.class_weight)
+    return replace(dataset, columns=tuple(columns), y=y, weights=weights).take(keep)
+
+
+def _name_of(values: object) -> str:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else "label"
+
+
+def _side_column(table: Table, given: object, role: str) -> Column:
+    """A column of the table by name, or one given as values."""
+    if isinstance(given, str):
+        return table.column(given, role)
+    from treegen.data.frames import read_column
+
+    column = read_column(given, role.removesuffix(" column"))
+    if len(column) != table.n_rows:
+        raise TreegenError(
+            f"The {role} has {counted(len(column), 'value')}, but the data has "
+            f"{counted(table.n_rows, 'row')}. Give one for each row."
+        )
+    return column
+
+
+def _read_target(column: Column, name: str, options: Options) -> tuple[tuple[Value, ...], Array]:
+    if column.gaps().all():
+        raise TreegenError(f"The target {name!r} is empty in every row. Choose another column.")
+    if (options.task or _infer_task(column, name, options)) == "regression":
+        if options.algorithm in ("id3", "c45"):
+            raise TreegenError(
+                f"{options.algorithm} learns classes, but {name!r} is read as a quantity. Use cart "
+                "or gbdt, or set task to classification."
+            )
+        y = to_numbers(column, name, ", or set task to classification")
+        if not np.nanmax(np.abs(y), initial=0) <= _LARGEST_TARGET or np.isnan(y).all():
+            raise TreegenError(f"The target {name!r} must be numbers within ±1e100. Rescale it.")
+        return (), y
+    levels = column.as_levels()
+    if len(levels.levels) > MOST_CLASSES:
+        raise TreegenError(
+            f"The target {name!r} has {len(levels.levels):,} distinct values, and treegen learns "
+            f"at most {MOST_CLASSES:,} classes. Choose another column, or set task to regression."
+        )
+    if any(isinstance(label, float) and math.isinf(label) for label in levels.levels):
+        raise TreegenError(f"The target {name!r} holds infinity. Give those rows a finite label.")
+    return levels.levels, levels.codes
+
+
+def _infer_task(column: Column, name: str, options: Options) -> Task:
+    """Numbers are classes when they are whole, few, and repeated."""
+    if options.class_weight is not None or options.criterion in ("entropy", "gini"):
+        return "classification"
+    if options.loss or options.criterion:
+        return "classification" if options.loss in ("logistic", "softmax") else "regression"
+    if not looks_numeric(column):
+        return "classification"
+    numbers = to_numbers(column, name, ", or set task to classification")
+    if (numbers % 1 > 0).any():
+        return "regression"
+    count = len(np.unique(numbers[~np.isnan(numbers)]))
+    is_few = count <= max(2, min(_MOST_INFERRED_CLASSES, len(numbers) / 2))
+    only_classifies = options.algorithm in ("id3", "c45") and count <= _MOST_INFERRED_CLASSES
+    return "classification" if is_few or only_classifies else "regression"
+
+
+def _read_weights(
+    table: Table, labels: tuple[Value, ...], y: Array, options: Options
+) -> Floats | None:
+    weights = _class_weights(labels, y, options.class_weight)
+    if options.sample_weight is not None:
+        column = _side_column(table, options.sample_weight, "sample_weight column")
+        given = to_numbers(column, "sample_weight")
+        weights = given if weights is None else given * weights
+    if weights is not None and not (valid := (weights >= 0) & (weights < 1e300)).all():
+        row = int(np.argmin(valid))
+        raise TreegenError(
+            f"Row {row + 1:,} has the weight {weights[row]}. Use finite weights of 0 or more."
+        )
+    return weights
+
+
+def _class_weights(labels: tuple[Value, ...], y: Array, given: object) -> Floats | None:
+    if given is None:
+        return None
+    if not labels:
+        raise TreegenError("class_weight does not apply to regression. Use sample_weight.")
+    if given == "balanced":
+        return 1 / np.maximum(np.bincount(y[y >= 0], minlength=len(labels)), 1)[y]
+    if not isinstance(given, Mapping):
+        raise TreegenError("class_weight must be 'balanced', or map labels to weights.")
+    by_spelling = {str(label): index for index, label in enumerate(labels)}
+    per_class = np.ones(len(labels))
+    for label, weight in given.items():
+        index = labels.index(label) if label in labels else by_spelling.get(str(label))
+        if index is None:
+            raise TreegenError(f"There is no class {label!r}. {suggestion(label, by_spelling)}")
+        if (number := read_number(str(weight))) is None:
+            raise TreegenError(f"Class {label!r} has the weight {listing([weight])}. Use a number.")
+        per_class[index] = number
+    return per_class[y]
+
+
+def _has_few_whole_values(column: Column) -> bool:
+    if (
+        not isinstance(column, Numbers)
+        or len(np.unique(column.values[:1000])) > _ID3_MOST_VALUES + 1
+    ):
+        return False
+    distinct = np.unique(column.values[~column.gaps()]).astype(float)
+    return 0 < len(distinct) <= _ID3_MOST_VALUES and all(v.is_integer() for v in distinct.tolist())
+
+
+def _feature(name: str, column: Column) -> Feature:
+    return category_feature(name, column.levels) if isinstance(column, Levels) else Feature(name)

@@ -1,0 +1,114 @@
+"""The training options: their names, their ranges, and which algorithms take them."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from treegen.errors import TreegenError, suggestion
+
+Algorithm = Literal["cart", "id3", "c45", "gbdt"]
+Task = Literal["classification", "regression"]
+Criterion = Literal["entropy", "gini", "squared_error"]
+Prune = Literal["auto", "none", "pre", "reduced-error", "confidence", "cost-complexity"]
+Loss = Literal["squared", "absolute", "huber", "quantile", "logistic", "softmax"]
+
+_Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+_Several = Annotated[int, Meta(ge=2, le=2**31 - 1)]
+_Whole = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+_Amount = Annotated[float, Meta(ge=0, le=1e300)]
+_Share = Annotated[float, Meta(gt=0, le=1)]
+_Part = Annotated[float, Meta(gt=0, lt=1)]
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    """What the user set. `None` leaves the choice to the algorithm."""
+
+    algorithm: Algorithm = "cart"
+    task: Task | None = None
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    sample_weight: Any = None
+    class_weight: Any = None
+    validation: Any = None
+    validation_fraction: _Part | None = None
+    max_depth: _Whole | None = None
+    max_leaves: _Count | None = None
+    min_samples_leaf: _Count | None = None
+    min_gain: _Amount | None = None
+    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    seed: _Whole = 0
+    progress: bool | None = None
+
+    criterion: Criterion | None = None
+    min_samples_split: _Several | None = None
+    min_impurity: _Amount | None = None
+    prune: Prune | None = None
+    confidence: Annotated[float, Meta(gt=0, le=0.5)] | None = None
+    folds: Annotated[int, Meta(ge=2, le=100)] | None = None
+
+    n_trees: _Count | None = None
+    learning_rate: _Share | None = None
+    loss: Loss | None = None
+    quantile: _Part | None = None
+    row_sample: _Share | None = None
+    column_sample: _Share | None = None
+    l2: _Amount | None = None
+    early_stopping: _Count | None = None
+
+
+_TREES = ("cart", "id3", "c45")
+_ONLY_FOR = (
+    {"criterion": ("cart",)}
+    | dict.fromkeys(("min_samples_split", "min_impurity", "prune", "confidence", "folds"), _TREES)
+    | dict.fromkeys(("n_trees", "learning_rate", "loss", "quantile", "l2"), ("gbdt",))
+    | dict.fromkeys(("row_sample", "column_sample", "early_stopping"), ("gbdt",))
+)
+_CHOICES = {
+    "algorithm": Algorithm,
+    "task": Task,
+    "criterion": Criterion,
+    "prune": Prune,
+    "loss": Loss,
+}
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    settings = {}
+    for name, value in given.items():
+        if name not in Options.__struct_fields__:
+            raise TreegenError(
+                f"There is no option {name!r}. {suggestion(name, Options.__struct_fields__)}"
+            )
+        if value is None:
+            continue
+        if name in _CHOICES and value not in (choices := get_args(_CHOICES[name])):
+            raise TreegenError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
+        if name in ("exclude", "categorical") and isinstance(value, str | os.PathLike):
+            value = [value]
+        settings[name] = value.item() if isinstance(value, np.generic) else value
+    try:
+        options = msgspec.convert(settings, Options, strict=False)
+    except msgspec.ValidationError as error:
+        expected, _, place = str(error).replace("`", "").partition(" - at $.")
+        name = place.partition("[")[0]
+        raise TreegenError(
+            f"{name} cannot be {settings[name]!r}. {expected.replace(' | null', '')}."
+        ) from None
+    for name, algorithms in _ONLY_FOR.items():
+        if name in settings and options.algorithm not in algorithms:
+            raise TreegenError(
+                f"{name} does not apply to {options.algorithm}. Leave it out, or set algorithm to "
+                f"{' or '.join(algorithms)}."
+            )
+    return options
+
+
+def reject_unused(options: Options, names: tuple[str, ...], unless: str) -> None:
+    """Refuse options that would have no effect."""
+    for name in names:
+        if getattr(options, name) is not None:
+            raise TreegenError(f"{name} applies only with {unless}. Set that, or leave it out.")

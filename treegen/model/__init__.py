@@ -1,0 +1,1 @@
+"""The one representation that every learner and importer produces."""

@@ -1,0 +1,156 @@
+"""A model: raw columns in, trees added up, a label or a number out."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from treegen.arrays import Array, Floats, Ints
+from treegen.data import read_table
+from treegen.data.columns import Column, Table, Value
+from treegen.errors import TreegenError, counted
+from treegen.files import FilePath, write_files
+from treegen.model import dict_tree, storage, walk
+from treegen.model.record import Record
+from treegen.model.tree import LEAF
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Record):
+    """A decision tree or an ensemble. `treegen.train` and `treegen.load` make one."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def classes(self) -> list[Value] | None:
+        """The labels, in the order of `predict_proba`'s columns. `None` for regression."""
+        return list(self.labels) or None
+
+    @property
+    def task(self) -> Literal["classification", "regression"]:
+        return "classification" if self.labels else "regression"
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(tree.n_leaves for tree in self.trees)
+
+    @property
+    def feature_importances(self) -> dict[str, float]:
+        """Each column's share of the gain that the model's splits made in training."""
+        if len(self.importances) != len(self.features):
+            raise TreegenError("This model records no importances. Train one to get them.")
+        return dict(zip(self.feature_names, self.importances, strict=True))
+
+    @functools.cached_property
+    def used_features(self) -> list[int]:
+        """The indexes of the features that some split reads."""
+        used = np.unique(np.concatenate([tree.feature for tree in self.trees]))
+        return [index for index in used.tolist() if index != LEAF]
+
+    def predict(self, data: object, *, threads: int | None = None) -> Array:
+        """Each row's label, or its number for regression."""
+        if self.is_single_tree:
+            return self._leaf_predictions.take(self.leaves(data, threads=threads)[:, 0])
+        return self.decide(self.scores(data, threads=threads))
+
+    def predict_proba(self, data: object, *, threads: int | None = None) -> Floats:
+        """Each row's probability of each class, in the order of `classes`."""
+        if not self.labels:
+            raise TreegenError("A regression model has no probabilities. Use predict.")
+        return self.probabilities(self.scores(data, threads=threads))
+
+    def scores(self, data: object, *, threads: int | None = None) -> Floats:
+        """Each row's sums before any link function, with a column for each score."""
+        forest, rows, n_rows = self._encode(data)
+        scores = np.tile(np.array(self.base), (n_rows, 1))
+        walk.walk(forest, rows, scores, np.empty((n_rows, 0), np.uint32), threads)
+        return scores / self.divisor if self.divisor != 1 else scores
+
+    def leaves(self, data: object, *, threads: int | None = None) -> Ints:
+        """The leaf that each row reaches in each tree. Leaves are numbered across the trees."""
+        forest, rows, n_rows = self._encode(data)
+        leaves = np.empty((n_rows, len(self.trees)), np.uint32)
+        walk.walk(forest, rows, np.empty((n_rows, 0)), leaves, threads)
+        return leaves
+
+    def decide(self, scores: Floats) -> Array:
+        """The predictions that rows of scores stand for."""
+        if not self.labels:
+            return scores[:, 0]
+        chosen = scores[:, 0] > 0 if self.link == "sigmoid" else scores.argmax(axis=1)
+        plain = len({type(label) for label in self.labels}) == 1
+        kind = object if not plain or isinstance(self.labels[0], str) else None
+        return np.array(self.labels, dtype=kind).take(chosen.astype(np.intp))
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """The probabilities that rows of scores stand for."""
+        if self.link == "identity":
+            return scores
+        if self.link == "sigmoid":
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def to_dict(self) -> Any:
+        """The classic nested dict, `{column: {branch: subtree or label}}`."""
+        if not self.is_single_tree:
+            raise TreegenError("A dict holds a single tree, not an ensemble. Use save instead.")
+        return dict_tree.nest(self.trees[0], self.features, self._leaf_predictions.tolist())
+
+    def to_json(self) -> str:
+        """The text of the model file."""
+        return storage.encode(self)
+
+    def save(self, path: FilePath) -> None:
+        write_files({Path(path): self.to_json()})
+
+    def read(self, data: object, also: Collection[str] = ()) -> Table:
+        """Read the columns that the model uses, and `also` any others as text."""
+        used = [self.features[index] for index in self.used_features]
+        as_text = {feature.name for feature in used if feature.is_text} | set(also)
+        return read_table(data, {feature.name for feature in used} | as_text, as_text)
+
+    def used_columns(self, table: Table) -> list[Column]:
+        """The table's column for each of `used_features`."""
+        if table.positional and len(table.names) != len(self.features):
+            raise TreegenError(
+                f"The data has {counted(len(table.names), 'unnamed column')}, but the model has "
+                f"{len(self.features):,}. Give them in the order of feature_names."
+            )
+        names = table.names if table.positional else self.feature_names
+        return [table.column(names[index]) for index in self.used_features]
+
+    def _encode(self, data: object) -> tuple[walk.Forest, Floats | list[Array], int]:
+        if (
+            type(data) is np.ndarray
+            and data.dtype == np.float64
+            and data.shape[1:] == (len(self.features),)
+            and all(self.features[index].kind == "number" for index in self.used_features)
+        ):
+            return self._forest_over_all_columns, data, len(data)
+        table = self.read(data)
+        columns = zip(self.used_features, self.used_columns(table), strict=True)
+        encoded = [self.features[index].encode(column) for index, column in columns]
+        return self._forest_over_used_columns, encoded, table.n_rows
+
+    @functools.cached_property
+    def _forest_over_all_columns(self) -> walk.Forest:
+        return walk.flatten(self.trees, self.features, np.arange(len(self.features)))
+
+    @functools.cached_property
+    def _forest_over_used_columns(self) -> walk.Forest:
+        places = np.searchsorted(self.used_features, np.arange(len(self.features)))
+        return walk.flatten(self.trees, self.features, places)
+
+    @functools.cached_property
+    def _leaf_predictions(self) -> Array:
+        return self.decide(self.trees[0].values)
+
+    def __repr__(self) -> str:
+        trees, leaves = counted(len(self.trees), "tree"), counted(self.n_leaves, "leaf", "leaves")
+        return f"<treegen.Model: {self.task} of {self.target!r}, {trees}, {leaves}>"

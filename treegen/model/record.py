@@ -1,0 +1,103 @@
+"""The facts that make up a model, and the rules that they must keep."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from treegen.arrays import Ints
+from treegen.data.columns import Value
+from treegen.model.schema import Feature, is_unpadded
+from treegen.model.tree import LEAF, Tree
+
+Link = Literal["identity", "sigmoid", "softmax"]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The scores are `base`, plus each tree's leaf in tree order, divided by `divisor`.
+
+    With the sigmoid link there is one score, and the second label wins when it is above 0.
+    Otherwise there is a score for each label, and the first of the highest wins.
+    """
+
+    features: tuple[Feature, ...]
+    trees: tuple[Tree, ...]
+    base: tuple[float, ...]
+    labels: tuple[Value, ...] = ()  # Empty for regression.
+    link: Link = "identity"
+    divisor: int = 1
+    target: str = "label"
+    algorithm: str = ""
+    importances: tuple[float, ...] = ()
+
+    @property
+    def is_single_tree(self) -> bool:
+        """Whether one leaf holds the whole answer."""
+        plain = self.link == "identity" and self.divisor == 1 and not any(self.base)
+        return plain and len(self.trees) == 1 and self.trees[0].values.shape[1] == len(self.base)
+
+    def flaw(self) -> str | None:
+        """The first rule that these facts break, if any."""
+        n_scores = 1 if self.link == "sigmoid" else max(len(self.labels), 1)
+        rules = {
+            "it has no trees": self.trees,
+            "two features have one name": len({f.name for f in self.features})
+            == len(self.features),
+            "a label is repeated": len(set(self.labels)) == len(self.labels),
+            "the link does not fit the labels": len(self.labels) == 2
+            if self.link == "sigmoid"
+            else self.link == "identity" or self.labels,
+            "base does not fit the labels": len(self.base) == n_scores,
+            "the divisor is below 1": self.divisor >= 1,
+            "importances do not fit the features": len(self.importances) in (0, len(self.features)),
+        }
+        for problem, kept in rules.items():
+            if not kept:
+                return problem
+        for feature in self.features:
+            kinds = {isinstance(category, str) for category in feature.categories}
+            if len(set(feature.categories)) < len(feature.categories) or len(kinds) > 1:
+                return f"the categories of {feature.name!r} repeat, or mix text and numbers"
+            if feature.trim and not is_unpadded(feature.categories):
+                return f"{feature.name!r} is trimmed, but not all its categories are unpadded text"
+        # A number has no categories, and neither has the last entry, which LEAF picks.
+        n_categories = np.array(
+            [len(f.categories) if f.kind == "category" else -1 for f in self.features] + [-1]
+        )
+        for number, tree in enumerate(self.trees, 1):
+            if tree_problem := self._tree_flaw(tree, n_categories):
+                return f"in tree {number}, {tree_problem}"
+        with np.errstate(over="ignore"):
+            peak = np.abs(self.base).max() + sum(np.abs(t.values).max() for t in self.trees)
+        return None if np.isfinite(peak) else "its scores can overflow"
+
+    def _tree_flaw(self, tree: Tree, n_categories: Ints) -> str | None:
+        count = len(tree.feature)
+        per_node = (tree.n_branches, tree.threshold, tree.missing, tree.other)
+        if not count or any(len(array) != count for array in per_node):
+            return "the node lists differ in length"
+        if tree.feature.min() < LEAF or tree.feature.max() >= len(self.features):
+            return "a split reads an unknown feature"
+        is_split, choices = tree.feature != LEAF, n_categories[tree.feature]
+        branches = tree.n_branches
+        fitting = np.where(choices >= 0, branches >= 2, branches == 2 * is_split)
+        in_order = (tree.first_child > np.arange(count)).all()
+        if not fitting.all() or branches.sum() != count - 1 or not in_order:
+            return "the branches do not form a tree"
+        for route in (tree.missing, tree.other):
+            if ((route < 0) | (route >= np.maximum(branches, 1))).any():
+                return "a route leads to no branch"
+        node, category, branch = tree.members.T.astype(np.int64)
+        if (tree.members < 0).any() or (node >= count).any():
+            return "a member belongs to no node"
+        if (category >= choices[node]).any() or (branch >= branches[node]).any():
+            return "a member names an unknown category or branch"
+        if (np.diff(node << 32 | category) <= 0).any():
+            return "the members repeat or are out of order"
+        if tree.n_leaves != count - is_split.sum() or len(tree.rows) not in (0, tree.n_leaves):
+            return "the values or rows do not fit the leaves"
+        width = tree.values.shape[1]
+        if width != self.trees[0].values.shape[1] or not 0 <= tree.output <= len(self.base) - width:
+            return "the values do not fit the scores"
+        return None if width and (tree.rows >= 0).all() else "a leaf is empty or has negative rows"

@@ -1,0 +1,142 @@
+"""The model file. docs/formats.md describes each field."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from treegen.data.columns import Value
+from treegen.errors import TreegenError
+from treegen.model.record import Link, Record
+from treegen.model.schema import Feature
+from treegen.model.tree import Tree
+
+FORMAT = "treegen-model"
+VERSION = 1
+
+_Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
+
+
+class _Feature(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    kind: Literal["number", "category"]
+    categories: tuple[Value, ...] = ()
+    trim: bool = False
+
+
+class _Tree(msgspec.Struct, forbid_unknown_fields=True):
+    output: _Index
+    feature: list[_Index]
+    branches: list[_Index]
+    threshold: list[float | None]  # JSON has no infinity, and msgspec writes it as null.
+    missing: list[_Index]
+    other: list[_Index]
+    members: list[tuple[_Index, _Index, _Index]]
+    values: list[list[float]]
+    rows: list[Annotated[int, msgspec.Meta(ge=0, lt=2**53)]]
+
+
+class _Stamp(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _File(_Stamp, forbid_unknown_fields=True):
+    algorithm: str
+    target: str
+    classes: tuple[Value, ...]
+    link: Link
+    base: tuple[float, ...]
+    divisor: _Index
+    importances: tuple[float, ...]
+    features: list[_Feature]
+    trees: list[_Tree]
+
+
+def encode(model: Record) -> str:
+    file = _File(
+        format=FORMAT,
+        version=VERSION,
+        algorithm=model.algorithm,
+        target=model.target,
+        classes=model.labels,
+        link=model.link,
+        base=model.base,
+        divisor=model.divisor,
+        importances=model.importances,
+        features=[_Feature(f.name, f.kind, f.categories, f.trim) for f in model.features],
+        trees=[_stored(tree) for tree in model.trees],
+    )
+    # A line for each field, feature and tree keeps the file short and its diffs readable.
+    lines = []
+    for name, value in msgspec.structs.asdict(file).items():
+        if isinstance(value, list):
+            text = b"[\n    " + b",\n    ".join(map(msgspec.json.encode, value)) + b"\n  ]"
+        else:
+            text = msgspec.json.encode(value)
+        lines.append(f'  "{name}": {text.decode()}')
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _stored(tree: Tree) -> _Tree:
+    return _Tree(
+        output=tree.output,
+        feature=tree.feature.tolist(),
+        branches=tree.n_branches.tolist(),
+        threshold=tree.threshold.tolist(),
+        missing=tree.missing.tolist(),
+        other=tree.other.tolist(),
+        members=tree.members.tolist(),
+        values=tree.values.tolist(),
+        rows=tree.rows.tolist(),
+    )
+
+
+def decode(text: str, source: str) -> Record:
+    try:
+        stamp = msgspec.json.decode(text, type=_Stamp)
+        if stamp.version > VERSION:
+            raise TreegenError(
+                f"{source} has format version {stamp.version}, but this treegen reads up to "
+                f"{VERSION}. Upgrade treegen."
+            )
+        file = msgspec.json.decode(text, type=_File)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise _damaged(source, str(error)) from None
+    if (file.format, file.version) != (FORMAT, VERSION):
+        raise _damaged(source, "its format or version is unknown")
+    if any(len({len(leaf) for leaf in tree.values}) != 1 for tree in file.trees):
+        raise _damaged(source, "the leaves of a tree differ in width")
+    record = Record(
+        features=tuple(Feature(f.name, f.kind, f.categories, f.trim) for f in file.features),
+        trees=tuple(map(_restored, file.trees)),
+        base=file.base,
+        labels=file.classes,
+        link=file.link,
+        divisor=file.divisor,
+        target=file.target,
+        algorithm=file.algorithm,
+        importances=file.importances,
+    )
+    if flaw := record.flaw():
+        raise _damaged(source, flaw)
+    return record
+
+
+def _restored(tree: _Tree) -> Tree:
+    return Tree(
+        feature=np.array(tree.feature, np.int32),
+        n_branches=np.array(tree.branches, np.int32),
+        threshold=np.array([math.inf if t is None else t for t in tree.threshold]),
+        missing=np.array(tree.missing, np.int32),
+        other=np.array(tree.other, np.int32),
+        members=np.array(tree.members, np.int32).reshape(-1, 3),
+        values=np.array(tree.values, float) + 0.0,
+        rows=np.array(tree.rows, np.int64),
+        output=tree.output,
+    )
+
+
+def _damaged(source: str, problem: str) -> TreegenError:
+    return TreegenError(f"{source} is damaged: {problem}. Restore it, or save the model again.")

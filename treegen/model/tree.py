@@ -1,0 +1,143 @@
+"""One tree, as frozen arrays."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from treegen.arrays import Floats, Ints, spans
+
+LEAF = -1
+Node = TypeVar("Node")
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes in breadth-first order, so a node's children are adjacent and there can be no cycle.
+
+    A split on a number takes branch 0 when `x <= threshold`, and branch 1 otherwise. A split on
+    a category takes the branch that `members` gives, or else `other`.
+    """
+
+    feature: Ints  # LEAF at a leaf.
+    n_branches: Ints  # 0 at a leaf.
+    threshold: Floats  # +inf parts present from missing values. Unused but at splits on numbers.
+    missing: Ints  # The branch for missing values.
+    other: Ints  # The branch for unlisted and unseen categories.
+    members: Ints  # Rows of (node, category, branch), in order.
+    values: Floats  # One row for each leaf, in node order.
+    rows: Ints  # Training rows at each leaf; empty where they are not known.
+    output: int = 0  # The first of the model's scores that `values` adds to.
+
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.values)
+
+    @functools.cached_property
+    def first_child(self) -> Ints:
+        return np.asarray(np.cumsum(self.n_branches) - self.n_branches + 1)
+
+    @functools.cached_property
+    def leaf_number(self) -> Ints:
+        """Each leaf node's row in `values`."""
+        return np.cumsum(self.feature == LEAF) - 1
+
+    def listed(self) -> dict[int, list[list[int]]]:
+        """For each split that lists categories, the categories of each branch."""
+        branches: dict[int, list[list[int]]] = {}
+        for node, category, branch in self.members.tolist():
+            if node not in branches:
+                branches[node] = [[] for _ in range(self.n_branches[node])]
+            branches[node][branch].append(category)
+        return branches
+
+
+def arrange_tree(
+    *,
+    children: Ints,
+    child_start: Ints,
+    n_branches: Ints,
+    feature: Ints,
+    threshold: Floats,
+    missing: Ints,
+    other: Ints,
+    members: Ints,
+    values: Floats,
+    rows: Ints | None,
+    output: int = 0,
+) -> Tree:
+    """Make a tree from nodes in any order, with the root first. Unreachable nodes are dropped.
+
+    A node's children are the `n_branches` entries of `children` from `child_start`. All other
+    arrays but `members` have an entry for each node. The nodes must not form a cycle.
+    """
+    levels: list[Ints] = [np.zeros(1, np.intp)]
+    while len(levels[-1]):
+        levels.append(children[spans(child_start[levels[-1]], n_branches[levels[-1]])])
+    order = np.concatenate(levels)
+    is_split = n_branches[order] > 0
+    renumbered = np.full(len(feature), -1)
+    renumbered[order[is_split]] = np.flatnonzero(is_split)
+    members = np.column_stack([renumbered[members[:, 0]], members[:, 1:]])
+    members = members[members[:, 0] >= 0]
+    leaves = order[~is_split]
+    return Tree(
+        feature=np.where(is_split, feature[order], LEAF).astype(np.int32),
+        n_branches=n_branches[order].astype(np.int32),
+        threshold=np.where(is_split, threshold[order], 0.0),
+        missing=(missing[order] * is_split).astype(np.int32),
+        other=(other[order] * is_split).astype(np.int32),
+        members=members[np.lexsort((members[:, 1], members[:, 0]))].astype(np.int32),
+        values=values[leaves] + 0.0,  # No target tells -0.0 from 0.0 in a sum.
+        rows=np.zeros(0, np.int64) if rows is None else rows[leaves].astype(np.int64),
+        output=output,
+    )
+
+
+@dataclass(frozen=True)
+class Split(Generic[Node]):
+    feature: int
+    children: Sequence[Node]
+    missing: int
+    threshold: float = 0.0
+    other: int = 0
+    members: Mapping[int, int] | None = None  # Category to branch.
+
+
+def unfold_tree(root: Node, expand: Callable[[Node], Split[Node] | Sequence[float]]) -> Tree:
+    """Make a tree from linked nodes. `expand` gives a node's split, or a leaf's values."""
+    nodes: list[tuple[int, int, int, int]] = []
+    thresholds: list[float] = []
+    members: list[tuple[int, int, int]] = []
+    values: list[Sequence[float]] = []
+    waiting = deque([root])
+    while waiting:
+        node = expand(waiting.popleft())
+        if isinstance(node, Split):
+            members += [(len(nodes), *member) for member in sorted((node.members or {}).items())]
+            nodes.append((node.feature, len(node.children), node.missing, node.other))
+            thresholds.append(node.threshold)
+            waiting.extend(node.children)
+        else:
+            nodes.append((LEAF, 0, 0, 0))
+            thresholds.append(0.0)
+            values.append(node)
+    feature, n_branches, missing, other = np.array(nodes, np.int32).T.copy()
+    return Tree(
+        feature=feature,
+        n_branches=n_branches,
+        threshold=np.array(thresholds),
+        missing=missing,
+        other=other,
+        members=np.array(members, np.int32).reshape(-1, 3),
+        values=np.array(values, float) + 0.0,
+        rows=np.zeros(0, np.int64),
+    )
