@@ -1,5 +1,7 @@
 """The facts that make up a model, and the rules that they must keep."""
 
+import functools
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,6 +38,18 @@ class Record:
         """Whether one leaf holds the whole answer."""
         plain = self.link == "identity" and self.divisor == 1 and not any(self.base)
         return plain and len(self.trees) == 1 and self.trees[0].values.shape[1] == len(self.base)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that predictions depend on. Generated files carry it."""
+        schema = [(f.name, f.kind, f.categories, f.trim) for f in self.features]
+        facts = (schema, self.base, self.labels, self.link, self.divisor)
+        digest = hashlib.sha256(ascii(facts).encode())
+        for tree in self.trees:
+            routes = (tree.feature, tree.n_branches, tree.missing, tree.other, tree.members)
+            for array in (*routes, tree.threshold, tree.values, np.array(tree.output)):
+                digest.update(array.astype("<f8").tobytes())
+        return digest.hexdigest()[:16]
 
     def flaw(self) -> str | None:
         """The first rule that these facts break, if any."""

@@ -1,0 +1,1 @@
+"""From a model's trees to a rule list, and from there to flat statements."""

@@ -1,0 +1,111 @@
+"""The rule list: the only thing that targets and audits read about a model's trees."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from treegen.arrays import Ints
+from treegen.compiler.conditions import Condition
+from treegen.compiler.passes import PASSES, Outcomes
+from treegen.compiler.statements import Decision, Leaf, decisions
+from treegen.compiler.steps import Step, in_order, steps_of
+from treegen.data.columns import Value
+from treegen.model.model import Model
+from treegen.model.tree import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a rule concludes, and on what evidence."""
+
+    id: int  # From 1, in tree order.
+    prediction: Value  # A label or a number; in an ensemble, see `values`.
+    values: tuple[float, ...]  # Added to the scores; for one tree, the class probabilities.
+    support: int | None  # Training rows.
+    confidence: float | None  # The share of them that the label fits.
+
+
+class RuleList:
+    """A model's rules, in which every row matches exactly one rule of each tree."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._by_label = model.is_single_tree and bool(model.labels)
+        self._values = [[tuple(leaf) for leaf in tree.values.tolist()] for tree in model.trees]
+
+    @functools.cached_property
+    def _roots(self) -> list[Step]:
+        trees = self.model.trees
+        if self._by_label:
+            return [self._simplified(trees[0], trees[0].values.argmax(axis=1).tolist())]
+        return [self._simplified(*pair) for pair in zip(trees, self._values, strict=True)]
+
+    @functools.cached_property
+    def _ends(self) -> list[tuple[int, Step]]:
+        """Each rule's tree and last step."""
+        return [
+            (tree, step)
+            for tree, root in enumerate(self._roots)
+            for step in in_order(root)
+            if not step.branches
+        ]
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    @functools.cached_property
+    def rule_of_leaf(self) -> list[Ints]:
+        """For each tree, the id of each leaf's rule; 0 where no row can reach the leaf."""
+        ids = [[0] * tree.n_leaves for tree in self.model.trees]
+        for number, (tree, step) in enumerate(self._ends, 1):
+            for leaf in step.leaves:
+                ids[tree][leaf] = number
+        return [np.array(numbers) for numbers in ids]
+
+    def outcome(self, rule: int) -> Outcome:
+        index, step = self._ends[rule - 1]
+        tree, values = self.model.trees[index], self._values[index][step.leaves[0]]
+        support = int(tree.rows[step.leaves].sum()) if len(tree.rows) else None
+        if not self._by_label:
+            return Outcome(rule, values[0], values, support, None)
+        label = values.index(max(values))
+        if len(step.leaves) > 1:
+            weights = tree.rows[step.leaves] if support else None
+            values = tuple(np.average(tree.values[step.leaves], axis=0, weights=weights).tolist())
+        confidence = values[label] if support else None
+        return Outcome(rule, self.model.labels[label], values, support, confidence)
+
+    def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
+        """Each rule's tree, and its one condition for each column that it reads."""
+        for tree, root in enumerate(self._roots):
+            waiting: list[tuple[Step, dict[int, Condition]]] = [(root, {})]
+            while waiting:
+                step, path = waiting.pop()
+                if not step.branches:
+                    yield tree, tuple(path.values())
+                for branch in reversed(step.branches):
+                    waiting.append((branch, {**path, branch.condition.feature: branch.condition}))
+
+    @functools.cached_property
+    def prediction_program(self) -> Decision | Leaf:
+        """A single tree's decisions, with no more splits than its prediction needs."""
+        return self._program(0, self._roots[0]) if self._by_label else self.score_programs[0]
+
+    @functools.cached_property
+    def score_programs(self) -> list[Decision | Leaf]:
+        """Each tree's decisions, down to its exact leaf values."""
+        if self._by_label:
+            return [self._program(0, self._simplified(self.model.trees[0], self._values[0]))]
+        return [self._program(tree, root) for tree, root in enumerate(self._roots)]
+
+    def _program(self, tree: int, root: Step) -> Decision | Leaf:
+        rules, values = self.rule_of_leaf[tree].tolist(), self._values[tree]
+        return decisions(root, lambda leaf: Leaf(rules[leaf], values[leaf]))
+
+    def _simplified(self, tree: Tree, outcomes: Outcomes) -> Step:
+        root = steps_of(tree, self.model.features)
+        for simplify in PASSES:
+            simplify(root, outcomes)
+        return root

@@ -1,0 +1,76 @@
+"""Rules as two-way decisions, and those as a flat list that any language can print."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from treegen.compiler.conditions import Condition, Members, shortest_test
+from treegen.compiler.steps import Step, in_order
+
+
+class Leaf(NamedTuple):
+    rule: int
+    values: tuple[float, ...]
+
+    @property
+    def winner(self) -> int:
+        return self.values.index(max(self.values))
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Decision:
+    """`yes` is nested under the test, and `no` follows it at the same depth."""
+
+    test: Condition
+    yes: "Decision | Leaf"
+    no: "Decision | Leaf"
+
+
+def decisions(root: Step, leaf_of: Callable[[int], Leaf]) -> Decision | Leaf:
+    """The branch that needs the most nesting goes last, so nesting stays within log2(leaves).
+
+    Among equals, the branch for unseen or missing values goes last, which spares it a test.
+    """
+    built: dict[Step, tuple[int, Decision | Leaf]] = {}
+
+    def rank(branch: Step) -> tuple[int, bool, bool]:
+        condition = branch.condition
+        is_rest = isinstance(condition, Members) and condition.negated
+        return built[branch][0], is_rest, condition.missing
+
+    for step in reversed(in_order(root)):
+        if not step.branches:
+            built[step] = 0, leaf_of(step.leaves[0])
+            continue
+        last = max(reversed(step.branches), key=rank)
+        nesting, rest = built.pop(last)
+        for branch in reversed(step.branches):
+            if branch is not last:
+                inner, yes = built.pop(branch)
+                nesting = max(nesting, inner + 1)
+                rest = Decision(shortest_test(branch.condition, step.known), yes, rest)
+        built[step] = nesting, rest
+    return built[root][1]
+
+
+class Arm(NamedTuple):
+    """With a test and a leaf, an early answer. A test alone opens a block; a leaf alone ends it."""
+
+    depth: int
+    test: Condition | None
+    leaf: Leaf | None
+
+
+def arms(program: Decision | Leaf) -> Iterator[Arm]:
+    waiting = [(0, program)]
+    while waiting:
+        depth, node = waiting.pop()
+        if isinstance(node, Leaf):
+            yield Arm(depth, None, node)
+            continue
+        waiting.append((depth, node.no))
+        if isinstance(node.yes, Leaf):
+            yield Arm(depth, node.test, node.yes)
+        else:
+            yield Arm(depth, node.test, None)
+            waiting.append((depth + 1, node.yes))

@@ -1,0 +1,45 @@
+"""Turning a model into source code."""
+
+import re
+
+from treegen.compiler.rules import RuleList
+from treegen.errors import TreegenError, suggestion
+from treegen.importers import load
+from treegen.targets.c import export_c
+from treegen.targets.dialects import find_dialect
+from treegen.targets.python import export_python
+from treegen.targets.sql import export_sql
+
+SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}
+
+
+def export(
+    model: object,
+    to: str,
+    *,
+    name: str = "model",
+    dialect: str | None = None,
+    table: str | None = None,
+    probabilities: bool = False,
+) -> str:
+    """Return code that predicts as `model` does, which is anything that `load` takes.
+
+    `name` prefixes the symbols in C. For SQL, `dialect` is sqlite by default and `table` is data,
+    and `probabilities` adds a column for each class, and an ensemble's scores.
+    """
+    check_target(to, dialect=dialect, table=table)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
+    rules = model if isinstance(model, RuleList) else RuleList(load(model))
+    if to == "sql":
+        table = "data" if table is None else table
+        return export_sql(rules, find_dialect(dialect), table, probabilities)
+    return export_c(rules, name) if to == "c" else export_python(rules)
+
+
+def check_target(to: str, **sql_options: object) -> None:
+    if to not in SUFFIXES:
+        raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, SUFFIXES)}")
+    for option, value in sql_options.items():
+        if value is not None and to != "sql":
+            raise TreegenError(f"{option} applies only to SQL. Leave it out for {to}.")

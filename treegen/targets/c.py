@@ -1,0 +1,194 @@
+"""C: one C99 header, with no heap and no state."""
+
+import math
+import re
+from typing import Any
+
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Decision, Leaf
+from treegen.errors import TreegenError
+from treegen.targets import common
+
+_MOST_LEAVES_AS_BRANCHES = 1_000  # gcc takes 20 s over 15,000 leaves of if statements.
+_MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
+_LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
+_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "UNSEEN")
+_SYNTAX = common.Syntax(
+    number=repr,
+    number_is_missing="isnan({})",
+    number_is_present="!isnan({})",
+    text_is_missing="isnan({})",
+    text_is_present="!isnan({})",
+    either="{} || {}",
+    both="{} && {}",
+    not_in_passes_missing=True,
+)
+
+
+def string(text: str) -> str:
+    """A literal for the text's UTF-8 bytes, whatever character set the compiler assumes."""
+    content = text.encode()
+    if b"\0" in content or len(content) > _LONGEST_STRING:
+        raise TreegenError(
+            f"A C string cannot hold {text[:40]!r}, as it has a NUL or over {_LONGEST_STRING:,} "
+            "bytes. Rename that category or label."
+        )
+    escaped = re.sub(rb'["\\]|(?<=\?)\?', rb"\\\g<0>", content)  # `??` starts a trigraph.
+    return '"' + re.sub(rb"[^ -~]", lambda m: b"\\%03o" % m[0][0], escaped).decode() + '"'
+
+
+def comment(text: object) -> str:
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", common.one_line(text))
+
+
+class _Header:
+    """The names that a header declares. Sets and categories are added as tests need them."""
+
+    def __init__(self, rules: RuleList, name: str) -> None:
+        self.model, self.name = rules.model, name
+        self._names = common.Names(_RESERVED)
+        self._stems = [
+            self._claim(common.words(feature.name, True) or f"COLUMN_{index}")
+            for index, feature in enumerate(self.model.features)
+        ]
+        self.features = [self._constant(stem) for stem in self._stems]
+        self.classes = [
+            self._constant(self._claim(f"CLASS_{common.words(label, True) or index}"))
+            for index, label in enumerate(self.model.labels)
+        ]
+        self.categories: dict[tuple[int, int], str] = {}
+        self.sets: dict[tuple[float, ...], int] = {}
+        self.members: list[float] = []
+
+    def _claim(self, stem: str) -> str:
+        return self._names.claim(stem.upper())
+
+    def _constant(self, stem: str) -> str:
+        return f"{self.name.upper()}_{stem}"
+
+    def _category(self, index: int, code: int) -> str:
+        feature = self.model.features[index]
+        if not feature.is_text:
+            return repr(float(feature.categories[code]))
+        if (index, code) not in self.categories:
+            stem = f"{self._stems[index]}_{common.words(feature.categories[code], True) or code}"
+            self.categories[index, code] = self._constant(self._claim(stem))
+        return self.categories[index, code]
+
+    def stored_set(self, test: Members) -> tuple[int, int]:
+        """Where a set starts in the array of members, and its size."""
+        feature = self.model.features[test.feature]
+        values = tuple(
+            sorted(float(c if feature.is_text else feature.categories[c]) for c in test.codes)
+        )
+        if values not in self.sets:
+            self.sets[values] = len(self.members)
+            self.members += values
+        return self.sets[values], len(values)
+
+    def test(self, test: Condition) -> str:
+        variable = f"row[{self.features[test.feature]}]"
+
+        def membership(test: Members) -> str:
+            if len(test.codes) > _MOST_COMPARISONS:
+                start, size = self.stored_set(test)
+                return f"{'!' * test.negated}{self.name}_is_member({variable}, {start}, {size})"
+            sign, joint = ("!=", " && ") if test.negated else ("==", " || ")
+            return joint.join(
+                f"{variable} {sign} {self._category(test.feature, code)}"
+                for code in sorted(test.codes)
+            )
+
+        return _SYNTAX.spell(test, variable, False, membership)
+
+
+def _branches(rules: RuleList, header: _Header) -> dict[str, Any]:
+    """A small tree as if statements."""
+    shares: dict[tuple[float, ...], int] = {}
+
+    def answer(leaf: Leaf) -> str:
+        return header.classes[leaf.winner] if header.classes else repr(leaf.values[0])
+
+    def share(leaf: Leaf) -> str:
+        return f"shares[{shares.setdefault(leaf.values, len(shares))}]"
+
+    answers = common.lines(rules.prediction_program, header.test, answer, common.evidence(rules))
+    leaves = common.lines(rules.score_programs[0], header.test, share) if header.classes else []
+    return {"layout": "branches", "answers": answers, "leaves": leaves, "values": list(shares)}
+
+
+def _table(rules: RuleList, header: _Header) -> dict[str, Any]:
+    """Any model as rows of (threshold, feature, set start, set size, low, high, missing)."""
+    queue: list[Decision] = []
+    values: dict[tuple[float, ...], int] = {}
+
+    def link(node: Decision | Leaf) -> int:
+        if isinstance(node, Leaf):
+            return -1 - values.setdefault(node.values, len(values))
+        queue.append(node)
+        return len(queue) - 1
+
+    nodes: list[tuple[object, ...]] = []
+    roots = []
+    for tree, program in zip(rules.model.trees, rules.score_programs, strict=True):
+        roots.append((link(program), tree.output))
+        while len(nodes) < len(queue):
+            node = queue[len(nodes)]
+            test, yes, no = node.test, link(node.yes), link(node.no)
+            if isinstance(test, Members):
+                threshold, members, flipped = math.inf, header.stored_set(test), test.negated
+                flipped ^= not test.codes  # With no set, every value is at most infinity.
+            else:
+                flipped = test.low > -math.inf
+                threshold, members = test.low if flipped else test.high, (0, 0)
+            number = "INFINITY" if threshold == math.inf else repr(threshold)
+            sides = (no, yes) if flipped else (yes, no)
+            nodes.append((number, test.feature, *members, *sides, yes if test.missing else no))
+    return {"layout": "table", "nodes": nodes, "roots": roots, "values": list(values)}
+
+
+def export_c(rules: RuleList, name: str) -> str:
+    model = rules.model
+    header = _Header(rules, name)
+    is_small = model.is_single_tree and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES
+    layout = (_branches if is_small else _table)(rules, header)
+    texts = sorted(
+        (index, str(text).encode(), code)
+        for index in model.used_features
+        if model.features[index].is_text
+        for code, text in enumerate(model.features[index].categories)
+    )
+
+    def constants(kind: str) -> list[str]:
+        pairs = zip(header.features, model.features, strict=True)
+        return [constant for constant, feature in pairs if getattr(feature, kind)]
+
+    return common.render(
+        "c/header.h.j2",
+        header=map(comment, common.header(model)),
+        model=model,
+        name=name,
+        NAME=name.upper(),
+        features=[
+            (constant, comment(feature.name), "category" if feature.is_text else "number")
+            for constant, feature in zip(header.features, model.features, strict=True)
+        ],
+        classes=[
+            (constant, string(str(label)), comment(label))
+            for constant, label in zip(header.classes, model.labels, strict=True)
+        ],
+        categories=[
+            (constant, code, comment(model.features[index].categories[code]))
+            for (index, code), constant in sorted(header.categories.items())
+        ],
+        texts=[
+            (header.features[index], string(text.decode()), code) for index, text, code in texts
+        ],
+        text_features=constants("is_text"),
+        trimmed_features=constants("trim"),
+        boolean_features=constants("is_boolean"),
+        has_codes=any(f.categories and not f.is_text for f in model.features),
+        members=header.members,
+        **layout,
+    )

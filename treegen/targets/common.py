@@ -1,0 +1,175 @@
+"""What all targets share: safe names and comments, spelled-out statements, and rendering."""
+
+import functools
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jinja2
+
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.data.columns import Value
+from treegen.errors import counted
+from treegen.model.model import Model
+
+FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
+
+
+class Names:
+    """Hands out names that differ from each other and from reserved ones, whatever the case."""
+
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self._uses = dict.fromkeys((name.casefold() for name in reserved), 1)
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name.casefold() in self._uses:
+            self._uses[wanted.casefold()] += 1
+            name = f"{wanted}_{self._uses[wanted.casefold()]}"
+        self._uses[name.casefold()] = 1
+        return name
+
+
+def words(text: object, ascii_only: bool = False) -> str:
+    """The letters and digits of some text, joined by underscores. It may be empty."""
+    plain = unicodedata.normalize("NFKD" if ascii_only else "NFKC", str(text))
+    if ascii_only:
+        plain = plain.encode("ascii", "ignore").decode()
+    return "_".join(re.findall(r"[^\W_]+", plain))[:48].rstrip("_")
+
+
+def one_line(text: object) -> str:
+    """Text with its line breaks and invisible characters spelled out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How a language writes tests. Each format takes the variable, then any operand."""
+
+    number: Callable[[float], str]
+    number_is_missing: str
+    number_is_present: str
+    text_is_missing: str
+    text_is_present: str
+    either: str
+    both: str
+    not_in_passes_missing: bool  # In SQL, `NULL NOT IN (...)` is not true.
+
+    def spell(
+        self, test: Condition, variable: str, is_text: bool, membership: Callable[[Members], str]
+    ) -> str:
+        missing = (self.text_is_missing if is_text else self.number_is_missing).format(variable)
+        present = (self.text_is_present if is_text else self.number_is_present).format(variable)
+        if not test.has_values:
+            return missing
+        passes_missing = False
+        if isinstance(test, Members):
+            if not test.codes:
+                return present
+            check, passes_missing = membership(test), test.negated and self.not_in_passes_missing
+        elif test.low > -math.inf:
+            check = f"{variable} > {self.number(test.low)}"
+        elif test.high < math.inf:
+            check = f"{variable} <= {self.number(test.high)}"
+        else:
+            return present
+        if test.missing == passes_missing:
+            return check
+        return (self.either if test.missing else self.both).format(
+            check, missing if test.missing else present
+        )
+
+
+class Line(NamedTuple):
+    """An arm in a target's own words. An empty `test` ends a block; an empty `result` opens one."""
+
+    depth: int
+    test: str
+    result: str
+    note: str
+
+
+def lines(
+    program: Decision | Leaf,
+    test: Callable[[Condition], str],
+    result: Callable[[Leaf], str],
+    note: Callable[[Leaf], str] = lambda leaf: f"rule {leaf.rule}",
+) -> list[Line]:
+    return [
+        Line(
+            arm.depth,
+            test(arm.test) if arm.test else "",
+            result(arm.leaf) if arm.leaf else "",
+            note(arm.leaf) if arm.leaf else "",
+        )
+        for arm in arms(program)
+    ]
+
+
+def evidence(rules: RuleList) -> Callable[[Leaf], str]:
+    """Notes such as `rule 3: 7 rows, 71% right`."""
+
+    def note(leaf: Leaf) -> str:
+        outcome = rules.outcome(leaf.rule)
+        text = f"rule {leaf.rule}"
+        if outcome.support is not None:
+            text += f": {counted(outcome.support, 'row')}"
+        return (
+            text if outcome.confidence is None else f"{text}, {percent(outcome.confidence)} right"
+        )
+
+    return note
+
+
+def percent(share: float) -> str:
+    """A whole percentage that says 100% only when it is so."""
+    return "100%" if share >= 1 else f"{min(share, 0.99):.0%}"
+
+
+def listed_aliases(model: Model) -> dict[int, dict[Value, Value]]:
+    """For each text feature, the numbers or booleans that stand for a category that it tests."""
+    found: dict[int, dict[Value, Value]] = {index: {} for index in model.used_features}
+    for tree in model.trees:
+        pairs = zip(
+            tree.feature[tree.members[:, 0]].tolist(), tree.members[:, 1].tolist(), strict=True
+        )
+        for index, code in sorted(set(pairs)):
+            feature = model.features[index]
+            if code in feature.aliases:
+                found[index][feature.aliases[code]] = feature.categories[code]
+    return found
+
+
+def header(model: Model) -> list[str]:
+    """The opening comment. Only its last line holds the user's text."""
+    leaves = counted(model.n_leaves, "leaf", "leaves")
+    shape = "A decision tree" if model.is_single_tree else counted(len(model.trees), "tree")
+    return [
+        f"Generated by treegen from model {model.fingerprint}. Change the model, not this file.",
+        f"{shape} with {leaves}.",
+        f"Predicts: {one_line(model.target)}",
+    ]
+
+
+def render(template: str, **context: Any) -> str:
+    return environment().get_template(template).render(context)
+
+
+@functools.cache
+def environment() -> jinja2.Environment:
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader("treegen.templates", ""),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters["shift"] = lambda text, width: text.replace("\n", "\n" + " " * width)
+    jinja.filters["trim_end"] = lambda text: text.removesuffix("\n")
+    return jinja

@@ -1,0 +1,185 @@
+"""The rows that generated code is run on, as raw values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from treegen.arrays import Array, Flags, Floats
+from treegen.compiler.rules import RuleList
+from treegen.data.columns import Column, Levels, Numbers, Table, Value
+from treegen.model.model import Model
+from treegen.model.schema import UNSEEN, Feature
+from treegen.verification.probes import Probe, contrast_probes, tree_probes
+
+_MOST_WALKS = 10_000_000  # Rows times trees. A larger ensemble gets a sample of its split probes.
+_RANDOM_ROWS = 500
+_EXTREMES = (0.0, -0.0, 1e300, -1e300, math.inf, -math.inf, math.nan)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Text columns are `Levels`, and all others are float `Numbers`."""
+
+    columns: dict[int, Column]  # For each feature that the model uses.
+    gaps_as_nan: Flags  # Rows whose gaps are given as NaN rather than None or NULL.
+    n_user_rows: int  # The user's rows come first.
+    is_sample: bool
+    rules_covered: int
+
+    def __len__(self) -> int:
+        return len(self.gaps_as_nan)
+
+    def table(self, model: Model) -> Table:
+        return _table(model, self.columns, len(self))
+
+    def values(self, index: int, rows: slice) -> list[Value | None]:
+        """Part of a column as Python values."""
+        column = self.columns[index].take(rows)
+        if isinstance(column, Levels):
+            cells = np.array([*column.levels, None], object)[column.codes]
+        else:
+            cells = column.values.astype(object)
+        gaps = column.gaps()
+        cells[gaps] = np.where(self.gaps_as_nan[rows][gaps], math.nan, None)  # type: ignore[call-overload]
+        return list(cells.tolist())
+
+    def batches(self, size: int = 20_000) -> Iterator[slice]:
+        return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
+
+
+def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases:
+    model, random = rules.model, np.random.default_rng(0)
+    for_leaves: dict[int, Probe] = {}
+    probes = list(contrast_probes(rules))
+    offset = 0
+    for tree in model.trees:
+        by_leaf, at_splits = tree_probes(tree, model.features)
+        for_leaves |= {offset + leaf: probe for leaf, probe in by_leaf.items()}
+        probes += at_splits
+        offset += tree.n_leaves
+    pools = _pools(model, probes)
+    probes += for_leaves.values()
+    most = max(_MOST_WALKS // len(model.trees), _RANDOM_ROWS)
+    is_sample = len(probes) > most and not exhaustive and len(model.trees) > 1
+    if is_sample:
+        probes = [probes[index] for index in random.choice(len(probes), most, replace=False)]
+
+    reached = np.zeros(model.n_leaves, bool)
+    blocks: list[Floats] = []
+
+    def add(more: Sequence[Probe]) -> None:
+        blocks.append(_filled(more, pools, random))
+        for start in range(0, len(more), most):
+            part = blocks[-1][:, start : start + most]
+            reached[model.leaves(_table(model, _raw(model, part), part.shape[1]))] = True
+
+    add([*probes, *[{}] * _RANDOM_ROWS])
+    waiting = list(for_leaves)
+    # One row reaches a leaf of every tree, so a few rows at a time cover many leaves.
+    while waiting := [leaf for leaf in waiting if not reached[leaf]]:
+        now = waiting[:: 1 + len(waiting) // 500]
+        add([for_leaves[leaf] for leaf in now])
+        waiting = sorted(set(waiting) - set(now))
+
+    matrix = np.concatenate(blocks, axis=1)
+    # Each probe with a gap runs twice, since None and NaN take different paths in most engines.
+    again = matrix[:, np.isnan(matrix).any(axis=0) & (not is_sample)]
+    as_nan = np.concatenate([np.arange(matrix.shape[1]) % 2 * is_sample, np.ones(again.shape[1])])
+    columns = _raw(model, np.concatenate([matrix, again], axis=1), as_nan.astype(bool))
+    n_user_rows = 0
+    if data is not None:
+        table = model.read(data)
+        n_user_rows = table.n_rows
+        for index, own in zip(model.used_features, model.used_columns(table), strict=True):
+            columns[index] = _stacked(model.features[index], own, columns[index])
+    covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
+    gaps_as_nan = np.concatenate([np.zeros(n_user_rows), as_nan]).astype(bool)
+    return Cases(columns, gaps_as_nan, n_user_rows, is_sample, np.count_nonzero(covered))
+
+
+def _table(model: Model, columns: dict[int, Column], n_rows: int) -> Table:
+    named = {model.features[index].name: column for index, column in columns.items()}
+    return Table(tuple(named), named, n_rows)
+
+
+def _pools(model: Model, probes: list[Probe]) -> dict[int, Floats]:
+    """For each column, values to fill in where a probe leaves it free."""
+    pools: dict[int, set[float]] = {index: set() for index in model.used_features}
+    for probe in probes[:: 1 + len(probes) // 20_000]:
+        for index, value in probe.items():
+            if value == value:
+                pools[index].add(value)
+    return {
+        index: np.array(
+            [*sorted(values), *_EXTREMES]
+            if model.features[index].kind == "number"
+            else [*range(len(model.features[index].categories)), UNSEEN, math.nan]
+        )
+        for index, values in pools.items()
+    }
+
+
+def _filled(
+    probes: Sequence[Probe], pools: dict[int, Floats], random: np.random.Generator
+) -> Floats:
+    """A row for each used column, and a column for each probe."""
+    matrix = np.empty((len(pools), len(probes)))
+    for row, pool in zip(matrix, pools.values(), strict=True):
+        row[:] = random.choice(pool, len(probes))
+    places = np.searchsorted(list(pools), np.fromiter(chain.from_iterable(probes), int))
+    owners = np.repeat(np.arange(len(probes)), [len(probe) for probe in probes])
+    matrix[places, owners] = np.fromiter(chain.from_iterable(p.values() for p in probes), float)
+    return matrix
+
+
+def _raw(model: Model, matrix: Floats, varied: Array | None = None) -> dict[int, Column]:
+    """Turn codes into categories. Rows flagged as `varied` get other spellings of the same text."""
+    columns: dict[int, Column] = {}
+    for index, values in zip(model.used_features, matrix, strict=True):
+        feature = model.features[index]
+        if feature.kind == "number":
+            columns[index] = Numbers(values)
+            continue
+        levels = [*feature.categories, _unseen(feature)]
+        codes = np.where(values == UNSEEN, len(levels) - 1, np.nan_to_num(values, nan=-1))
+        column = Levels(codes.astype(np.int32), tuple(levels))
+        if not feature.is_text:
+            columns[index] = Numbers(column.spread([float(level) for level in levels], math.nan))
+        elif varied is None:
+            columns[index] = column
+        else:
+            others = [f" {level} " if feature.trim else level for level in levels]
+            other = np.where(column.gaps(), 2 * len(levels), column.codes + len(levels))
+            use = varied & (np.arange(len(codes)) % 2 == 0) & ("" not in levels or ~column.gaps())
+            columns[index] = Levels(np.where(use, other, column.codes), (*levels, *others, ""))
+    return columns
+
+
+def _unseen(feature: Feature) -> Value:
+    """A category that the model does not know, but which a careless comparison might match."""
+    if not feature.is_text:
+        return math.nextafter(max(map(float, feature.categories)), math.inf)
+    known = set(feature.categories)
+    text = str(next(iter(feature.categories), "")).swapcase()
+    while text in known or not text.strip():
+        text += "_"
+    return text
+
+
+def _stacked(feature: Feature, own: Column, probes: Column) -> Column:
+    """The user's rows above the probes."""
+    if isinstance(probes, Numbers):
+        values = feature.encode(own).astype(float)
+        if feature.kind == "category":
+            table = np.array([*feature.categories, _unseen(feature)], float)
+            values = np.where(np.isnan(values), np.nan, table[np.nan_to_num(values).astype(int)])
+        return Numbers(np.concatenate([values, probes.values]))
+    own = own.as_levels()
+    # A text column holds text in every engine, so numbers and booleans are given as their text.
+    spelled = {alias: feature.categories[code] for code, alias in feature.aliases.items()}
+    texts = [v if isinstance(v, str) else spelled.get(v, _unseen(feature)) for v in own.levels]
+    codes = np.where(own.gaps(), -1, own.codes + len(probes.levels))
+    return Levels(np.concatenate([codes, probes.codes]), (*probes.levels, *texts))

@@ -1,0 +1,142 @@
+"""Rows made to expose any difference between a model and its code.
+
+A probe gives a value to some columns; categories are codes. The first kind follows the model's
+own trees, so it does not trust the compiler's passes. The second follows the compiled decisions,
+and finds for each test a row on which a wrong turn would change the answer.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from treegen.compiler.conditions import Condition, Members, both, is_possible, opposite
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.steps import Step, steps_of
+from treegen.model.schema import UNSEEN, Feature
+from treegen.model.tree import Tree
+
+Probe = dict[int, float]
+_Region = dict[int, Condition]
+_Program = Decision | Leaf
+
+_FEW_CATEGORIES = 32  # Up to this many, every category is tried at every split on the column.
+
+
+def tree_probes(tree: Tree, features: Sequence[Feature]) -> tuple[dict[int, Probe], list[Probe]]:
+    """A probe for each leaf that a row can reach, and probes on and around each split."""
+    by_leaf, at_splits = {}, []
+    waiting: list[tuple[Step, _Region, Probe]] = [(steps_of(tree, features), {}, {})]
+    while waiting:
+        step, region, probe = waiting.pop()
+        if not step.branches:
+            by_leaf[step.leaves[0]] = probe
+            continue
+        tests = [branch.condition for branch in step.branches]
+        index = tests[0].feature
+        for value in _telling_values(tests, features[index], region.get(index)):
+            at_splits.append({**probe, index: value})
+        for branch in step.branches:
+            if is_possible(narrowed := both(region.get(index), branch.condition)):
+                inside = {**probe, index: _example(narrowed)}
+                waiting.append((branch, {**region, index: narrowed}, inside))
+    return by_leaf, at_splits
+
+
+def contrast_probes(rules: RuleList) -> Iterator[Probe]:
+    model = rules.model
+    for program in rules.score_programs:
+        yield from _contrasts(program, model.features, lambda leaf: leaf.values)
+    if model.is_single_tree and model.labels:
+        yield from _contrasts(rules.prediction_program, model.features, lambda leaf: leaf.winner)
+
+
+def _contrasts(
+    program: _Program, features: Sequence[Feature], answer: Callable[[Leaf], Hashable]
+) -> Iterator[Probe]:
+    answers = [answer(arm.leaf) for arm in arms(program) if arm.leaf]
+    if len(set(answers)) == len(answers):
+        return  # Any wrong turn changes the answer.
+    waiting: list[tuple[_Program, _Region]] = [(program, {})]
+    while waiting:
+        node, region = waiting.pop()
+        if isinstance(node, Leaf):
+            continue
+        index, probe, depends = node.test.feature, None, True
+        for value in _telling_values([node.test], features[index], region.get(index)):
+            if depends:
+                probe, depends = _disagreement(node, region, value, answer)
+            if probe is not None:
+                yield {**probe, index: value}
+        waiting += _sides(node, region)
+
+
+def _disagreement(
+    start: Decision, region: _Region, value: float, answer: Callable[[Leaf], Hashable]
+) -> tuple[Probe | None, bool]:
+    """A row on which the two sides of a test disagree, and whether `value` played a part."""
+    depends = False
+    waiting = [(start.yes, start.no, region)]
+    while waiting:
+        one, other, region = waiting.pop()
+        if isinstance(one, Leaf):
+            one, other = other, one
+        if isinstance(one, Leaf):
+            if isinstance(other, Leaf) and answer(one) != answer(other):
+                return {index: _example(known) for index, known in region.items()}, depends
+        elif one.test.feature == start.test.feature:
+            depends = True
+            waiting.append((one.yes if one.test.holds(value) else one.no, other, region))
+        else:
+            waiting += [(side, other, inside) for side, inside in _sides(one, region)]
+    return None, depends
+
+
+def _sides(node: Decision, region: _Region) -> list[tuple[_Program, _Region]]:
+    """The sides that a row of the region can take. The shallow one is last, to be tried first."""
+    index = node.test.feature
+    return [
+        (side, {**region, index: narrowed})
+        for side, test in ((node.no, opposite(node.test)), (node.yes, node.test))
+        if is_possible(narrowed := both(region.get(index), test))
+    ]
+
+
+def _telling_values(
+    tests: Sequence[Condition], feature: Feature, known: Condition | None
+) -> list[float]:
+    """The values at which a split can go wrong, among those that can reach it."""
+    values: list[float]
+    if isinstance(first := tests[0], Members):
+        listed = frozenset().union(*(test.codes for test in tests if isinstance(test, Members)))
+        few = range(min(len(feature.categories), _FEW_CATEGORIES))
+        rest = both(known, Members(first.feature, listed))
+        values = [
+            *sorted(listed.union(few)),
+            UNSEEN,
+            *([_example(rest)] if rest.has_values else []),
+        ]
+    else:
+        threshold = first.low if first.low > -math.inf else first.high
+        values = [
+            math.nextafter(threshold, -math.inf),
+            threshold,
+            math.nextafter(threshold, math.inf),
+        ]
+        if known is not None and known.has_values:
+            values.append(_example(known))
+    return [v for v in dict.fromkeys([*values, math.nan]) if known is None or known.holds(v)]
+
+
+def _example(condition: Condition) -> float:
+    if not condition.has_values:
+        return math.nan
+    if isinstance(condition, Members):
+        return UNSEEN if condition.negated else min(condition.codes)
+    if condition.high < math.inf:
+        return condition.high
+    if condition.low == -math.inf:
+        return 0.0
+    return (
+        math.inf if condition.low == sys.float_info.max else math.nextafter(condition.low, math.inf)
+    )
