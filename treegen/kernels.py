@@ -25,6 +25,7 @@ _STEPS_TO_LOAD = 300_000
 _STEPS_TO_COMPILE = 2_000_000
 
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_unlowered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 
 
 def helper(function: F) -> F:
@@ -37,6 +38,25 @@ def inlined(function: F) -> F:
     """A helper for the innermost loop, where a call would cost more than its work."""
     _unregistered.append((function, {"forceinline": True}))
     return function
+
+
+def lowered(emit: Callable[..., Any]) -> Callable[[F], F]:
+    """A helper that compiles to the LLVM code which `emit` writes. It returns an int or None."""
+
+    def register(function: F) -> F:
+        _unlowered.append((function, emit))
+        return function
+
+    return register
+
+
+def _lower(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    from numba import extending, types
+
+    result = types.int64 if function.__annotations__["return"] is int else types.none
+    typer = functools.wraps(function)(lambda *_: result)
+    extending.type_callable(function)(lambda _: typer)
+    extending.lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
 class Kernel(Generic[F]):
@@ -65,6 +85,8 @@ class Kernel(Generic[F]):
         import numba.extending
 
         options = {"_nrt": False, "error_model": "numpy"}
+        while _unlowered:
+            _lower(*_unlowered.pop())
         while _unregistered:
             function, extra = _unregistered.pop()
             numba.extending.register_jitable(**options, **extra)(function)

@@ -1,0 +1,233 @@
+"""The losses: where scores start, how each row pulls on them, and how far a leaf steps."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Array, Floats, Ints
+from treegen.learn.boosting.gradients import class_gradients, residual_gradients, softmax_totals
+from treegen.learn.boosting.settings import Settings
+from treegen.model.record import Link
+
+_LARGEST_SUM = 2.0**62
+_SMALLEST_GRADIENT = 1e-280  # Keeps the scale finite when nothing is left to learn.
+_HUBER_INLIERS = 0.9
+_HUBER_SAMPLE = 50_000
+_LEAST_PRIOR = 1e-12
+_LONGEST_LOGIT_STEP = 2.0  # Newton's step has no bound where a class is thought impossible.
+_NONE = np.zeros(0)
+
+
+class Target(NamedTuple):
+    y: Array
+    weights: Floats | None
+
+    def take(self, rows: Array) -> "Target":
+        return Target(self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+class Scales(NamedTuple):
+    """How gradients and hessians become integers: as finely as their sums leave room for."""
+
+    gradient: float
+    hessian: float
+    count_bits: int
+
+
+class Loss(ABC):
+    link: Link = "identity"
+    least_hessian = 0.0  # Of a leaf.
+    _largest_hessian = 1.0  # Of a row with a weight of 1.
+
+    def __init__(self, target: Target, settings: Settings, base: Floats) -> None:
+        self.base = base
+        self._target, self._settings = target, settings
+        n_rows = len(target.y)
+        self._weights = _NONE if target.weights is None else target.weights
+        self._heaviest = 1.0 if target.weights is None else float(target.weights.max())
+        self._total_weight = n_rows if target.weights is None else float(target.weights.sum())
+        self._steps = 4 * n_rows * settings.rounds * len(base)
+        self._aim(self._heaviest)
+
+    def _aim(self, largest_gradient: float) -> None:
+        n_rows = len(self._target.y)
+        count_bits = n_rows.bit_length()
+        hessians = max(self._total_weight * self._largest_hessian, _SMALLEST_GRADIENT)
+        self.scales = Scales(
+            gradient=_LARGEST_SUM / n_rows / max(largest_gradient, _SMALLEST_GRADIENT),
+            hessian=_LARGEST_SUM / 2**count_bits / hessians,
+            count_bits=count_bits,
+        )
+
+    def start_round(self, scores: Floats) -> None:  # noqa: B027
+        """Settle whatever the round's gradients depend on, such as `scales`."""
+
+    @abstractmethod
+    def write_gradients(self, scores: Floats, output: int, rows: slice, pairs: Ints) -> None:
+        """Fill in the pairs of these rows. Each thread calls this for its own rows."""
+
+    @abstractmethod
+    def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
+        """What each leaf adds to the scores. `leaves` gives the rows that each learns from."""
+
+    @abstractmethod
+    def errors(self, y: Array, scores: Floats) -> Floats:
+        """Each row's loss, in units that stay the same from round to round."""
+
+
+class _Regression(Loss):
+    _limits = (-math.inf, math.inf)
+    _signs_only = False
+
+    def __init__(self, target: Target, settings: Settings, base: float) -> None:
+        super().__init__(target, settings, np.array([base]))
+        self._spread = max(float(np.abs(target.y - base).max()), _SMALLEST_GRADIENT)
+        self._gradients = residual_gradients.sized(self._steps)
+        self._peaks: dict[int, float] = {}
+
+    def write_gradients(self, scores: Floats, output: int, rows: slice, pairs: Ints) -> None:
+        given = self._target.y[rows], scores[0, rows], self._weights[rows]
+        peak = self._gradients(*given, *self._limits, self._signs_only, self.scales, pairs)
+        self._peaks[rows.start] = (int(peak) + 1) / self.scales.gradient
+
+    def _residuals(self, rows: Ints, scores: Floats) -> Target:
+        y, weights = self._target.take(rows)
+        return Target(y - scores[0, rows], weights)
+
+
+class Squared(_Regression):
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings, _mean(target))
+        self._largest_gradient = self._spread * self._heaviest
+
+    def start_round(self, scores: Floats) -> None:
+        self._aim(self._largest_gradient)
+
+    def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
+        values = newton_steps * self._settings.learning_rate
+        # A bound spares a pass over the rows. Rounding can move a score by twice its step.
+        growth = 2 * float(np.abs(values).max()) * self._heaviest
+        self._largest_gradient = max(self._peaks.values()) + growth
+        return values
+
+    def errors(self, y: Array, scores: Floats) -> Floats:
+        return np.asarray(np.square((y - scores[0]) / self._spread))
+
+
+class Quantile(_Regression):
+    """The absolute loss is the quantile loss at one half."""
+
+    _signs_only = True
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings, quantile(target, settings.quantile))
+        self._limits = (settings.quantile - 1, settings.quantile)
+
+    def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
+        level = self._settings.quantile
+        steps = [quantile(self._residuals(rows, scores), level) for rows in leaves]
+        return np.array(steps) * self._settings.learning_rate
+
+    def errors(self, y: Array, scores: Floats) -> Floats:
+        residuals = y - scores[0]
+        return np.asarray(residuals * np.where(residuals < 0, *self._limits))
+
+
+class Huber(_Regression):
+    """Squared for the nine tenths of the rows that fit best in each round, and absolute beyond."""
+
+    def __init__(self, target: Target, settings: Settings, rng: np.random.Generator) -> None:
+        super().__init__(target, settings, quantile(target, 0.5))
+        self._sample = rng.choice(len(target.y), min(len(target.y), _HUBER_SAMPLE), replace=False)
+        self._first_reach = self._reach(np.broadcast_to(self.base, (1, len(target.y))))
+
+    def _reach(self, scores: Floats) -> float:
+        residuals, weights = self._residuals(self._sample, scores)
+        misses = Target(np.abs(residuals), weights)
+        reach = quantile(misses, _HUBER_INLIERS)
+        if not reach and misses.y.any():  # A mostly constant target still has more to teach.
+            reach = quantile(misses.take(misses.y > 0), 0.5)
+        return reach or self._spread
+
+    def start_round(self, scores: Floats) -> None:
+        reach = self._reach(scores)
+        self._limits = (-reach, reach)
+        self._aim(reach * self._heaviest)
+
+    def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
+        steps = [self._step(self._residuals(rows, scores)) for rows in leaves]
+        return np.array(steps) * self._settings.learning_rate
+
+    def _step(self, residuals: Target) -> float:
+        median = quantile(residuals, 0.5)
+        return median + _mean(residuals._replace(y=(residuals.y - median).clip(*self._limits)))
+
+    def errors(self, y: Array, scores: Floats) -> Floats:
+        sizes = np.abs(y - scores[0])
+        inner = np.minimum(sizes, self._first_reach)
+        return np.asarray(inner / self._first_reach * (sizes - inner / 2))
+
+
+class LogLoss(Loss):
+    """Logistic, with one score for the second of two classes, or softmax, with one for each."""
+
+    least_hessian = 1e-3
+    _largest_hessian = 0.25
+
+    def __init__(self, target: Target, settings: Settings, n_classes: int) -> None:
+        totals = np.bincount(target.y, target.weights, n_classes)
+        logs = np.array([math.log(max(share, _LEAST_PRIOR)) for share in totals / totals.sum()])
+        self.link = "softmax" if settings.loss == "softmax" else "sigmoid"
+        is_softmax = self.link == "softmax"
+        super().__init__(target, settings, logs if is_softmax else np.diff(logs))
+        self._tops, self._totals = np.empty((2, len(target.y) * is_softmax))
+        self._gradients = class_gradients.sized(self._steps)
+        self._add_up = softmax_totals.sized(self._steps) if is_softmax else None
+
+    def write_gradients(self, scores: Floats, output: int, rows: slice, pairs: Ints) -> None:
+        odds = self._tops[rows], self._totals[rows]
+        if self._add_up and output == 0:
+            self._add_up(scores, rows.start, *odds)
+        label = output if self.link == "softmax" else 1
+        given = self._target.y[rows], label, scores[output, rows], self._weights[rows]
+        self._gradients(*given, *odds, self.scales, pairs)
+
+    def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
+        values = newton_steps * self._settings.learning_rate
+        return values.clip(-_LONGEST_LOGIT_STEP, _LONGEST_LOGIT_STEP)
+
+    def errors(self, y: Array, scores: Floats) -> Floats:
+        if self.link == "sigmoid":
+            return np.asarray(np.logaddexp(0, np.where(y, -scores[0], scores[0])))
+        return np.asarray(np.logaddexp.reduce(scores) - scores[y, np.arange(len(y))])
+
+
+def make_loss(target: Target, n_classes: int, settings: Settings, rng: np.random.Generator) -> Loss:
+    # Always the same types of array, so that each kernel compiles once.
+    target = target._replace(y=np.require(target.y, np.int32 if n_classes else np.float64, "CAW"))
+    if n_classes:
+        return LogLoss(target, settings, n_classes)
+    if settings.loss == "huber":
+        return Huber(target, settings, rng)
+    return Squared(target, settings) if settings.loss == "squared" else Quantile(target, settings)
+
+
+def _mean(target: Target) -> float:
+    return float(np.average(target.y, weights=target.weights))
+
+
+def quantile(target: Target, level: float) -> float:
+    """The value with this share of the weight below it, or the middle of the gap that has."""
+    y, weights = target
+    if weights is None:
+        mark = level * len(y)
+        ranks = [math.ceil(mark) - 1, min(math.floor(mark), len(y) - 1)]
+        return float(np.sort(y)[ranks].mean())
+    order = np.argsort(y, kind="stable")
+    below = np.cumsum(weights[order])
+    mark = level * below[-1]
+    ranks = [int(below[:-1].searchsorted(mark, side)) for side in ("left", "right")]
+    return float(y[order[ranks]].mean())

@@ -1,0 +1,177 @@
+"""Finding the best split of one lane, from its sums by bin.
+
+A side's score is `gradient² / (hessian + l2)`, and a split's gain is its sides' scores less the
+node's. All are in the integer units of the gradients.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Array, Floats, Ints
+from treegen.kernels import helper, inlined
+
+_ROUNDING = 1e-13  # A gain below this share of the node's score is only rounding error.
+_PRIOR_ROWS = 10.0  # Levels are ranked as if each had this many more rows of the node's average.
+_CHANCE_MARGIN = 1.5
+
+
+class Rules(NamedTuple):
+    count_bits: int
+    leaf_rows: int
+    level_rows: int  # A level with fewer rows in a node stays with the larger side.
+    least_hessian: float
+    l2: float
+    min_gain: float
+
+
+class Side(NamedTuple):
+    gradient: int
+    mass: int
+
+
+@inlined
+def count_of(mass: int, rules: Rules) -> int:
+    return mass & ((1 << rules.count_bits) - 1)
+
+
+@inlined
+def hessian_of(mass: int, rules: Rules) -> float:
+    return float(mass >> rules.count_bits)
+
+
+@inlined
+def _score(side: Side, rules: Rules) -> float:
+    gradient = float(side.gradient)
+    return gradient * gradient / (hessian_of(side.mass, rules) + rules.l2)
+
+
+@inlined
+def _is_enough(mass: int, rules: Rules) -> bool:
+    has_rows = count_of(mass, rules) >= rules.leaf_rows
+    return has_rows and hessian_of(mass, rules) >= rules.least_hessian
+
+
+@inlined
+def _split_score(left: Side, node: Side, rules: Rules) -> float:
+    """The scores of both sides, or 0 if either is too small."""
+    right = Side(node.gradient - left.gradient, node.mass - left.mass)
+    if _is_enough(left.mass, rules) and _is_enough(right.mass, rules):
+        return _score(left, rules) + _score(right, rules)
+    return 0.0
+
+
+@inlined
+def _gain(split_score: float, node: Side, rules: Rules) -> float:
+    return split_score - _score(node, rules) * (1 + _ROUNDING)
+
+
+@inlined
+def _with_bin(side: Side, sums: Ints, index: int) -> Side:
+    gradient, mass = sums[np.uint64(2 * index)], sums[np.uint64(2 * index + 1)]
+    return Side(side.gradient + gradient, side.mass + mass)
+
+
+@helper
+def split_numbers(
+    sums: Ints, node: Side, rules: Rules, to_beat: float, sides: Array
+) -> tuple[float, Side, int]:
+    """The best gain, its left side and that side's last bin.
+
+    If the gain is above `to_beat`, `sides` gets the branch of each bin.
+    """
+    missing_bin = len(sums) // 2 - 1
+    missing = _with_bin(Side(0, 0), sums, missing_bin)
+    best, best_left, last, missing_side = 0.0, missing, 0, 1
+    for side in range(1, -1 if missing.mass else 0, -1):
+        left = Side(0, 0) if side else missing
+        for index in range(missing_bin):
+            if sums[np.uint64(2 * index + 1)]:
+                left = _with_bin(left, sums, index)
+                score = _split_score(left, node, rules)
+                if score > best:
+                    best, best_left, last, missing_side = score, left, index, side
+    gain = _gain(best, node, rules)
+    if gain > to_beat:
+        # Cut in the middle of any empty bins, or above them all if only missing values go right.
+        following = last + 1
+        while following < missing_bin and not sums[2 * following + 1]:
+            following += 1
+        last = missing_bin - 1 if following == missing_bin else (last + following - 1) // 2
+        for index in range(missing_bin):
+            sides[index] = index > last
+        right_is_larger = 2 * count_of(best_left.mass, rules) < count_of(node.mass, rules)
+        sides[missing_bin] = missing_side if missing.mass else int(right_is_larger)
+    return gain, best_left, last
+
+
+@helper
+def split_categories(
+    sums: Ints,
+    node: Side,
+    squares: float,
+    rules: Rules,
+    to_beat: float,
+    sides: Array,
+    scratch: tuple[Floats, Ints, Ints],
+) -> tuple[float, Side, int]:
+    """Like `split_numbers`. The left side is the smaller, and takes levels from one end of their
+    ranking. The gain is net of what picking among so many levels would find in pure noise.
+    """
+    keys, bins, ranked = scratch
+    n_rows, hessian = count_of(node.mass, rules), hessian_of(node.mass, rules)
+    n_bins, n_levels = len(sums) // 2, 0
+    mean, prior = float(node.gradient) / hessian, _PRIOR_ROWS * hessian / n_rows
+    for index in range(n_bins):
+        level = _with_bin(Side(0, 0), sums, index)
+        if index != n_bins - 2 and count_of(level.mass, rules) >= rules.level_rows:
+            weight = hessian_of(level.mass, rules)
+            keys[n_levels] = (float(level.gradient) - mean * weight) / (weight + prior)
+            bins[n_levels] = index
+            n_levels += 1
+    _rank(keys[:n_levels], bins, ranked)
+
+    noise = max(squares - float(node.gradient) * float(node.gradient) / n_rows, 0.0) / hessian
+    best, best_left, first, stop = to_beat, node, 0, 0
+    for from_top in range(2):
+        left = Side(0, 0)
+        for size in range(1, n_levels + 1):
+            start = n_levels - size if from_top else 0
+            left = _with_bin(left, sums, ranked[start if from_top else size - 1])
+            if 2 * count_of(left.mass, rules) > n_rows:
+                break
+            gain = _gain(_split_score(left, node, rules), node, rules)
+            if gain > best:
+                gain -= noise * _chance_gain(size, n_levels)
+                if gain > best:
+                    best, best_left, first, stop = gain, left, start, start + size
+    if stop:
+        for index in range(n_bins):
+            sides[index] = 1
+        for rank in range(first, stop):
+            sides[ranked[rank]] = 0
+    return best, best_left, 0
+
+
+@inlined
+def _rank(keys: Floats, items: Ints, ranked: Ints) -> None:
+    """Order items by key. Counting has no branches, and beats sorting on lists this short."""
+    for index in range(len(keys)):
+        key, rank = keys[index], 0
+        for other in range(len(keys)):
+            rank += (keys[other] < key) | ((keys[other] == key) & (other < index))
+        ranked[rank] = items[index]
+
+
+@inlined
+def _chance_gain(size: int, n_levels: int) -> float:
+    """What the best `size` of the levels gain by chance, in units of the noise's variance.
+
+    That is close to the entropy of the choice. A choice between two levels is free.
+    """
+    if size == n_levels:
+        return 0.0
+    rest = n_levels - size
+    entropy = size * math.log(n_levels / size) + rest * math.log(n_levels / rest)
+    return _CHANCE_MARGIN * (entropy - 2 * math.log(2))
