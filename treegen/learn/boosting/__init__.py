@@ -40,7 +40,7 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
         if options.early_stopping is None:
             best_round = this_round
             continue
-        errors = loss.errors(held.y, grower.scores[:, len(training) :])
+        errors = loss.errors(held.y, grower.scores()[:, len(training) :])
         error = float(np.average(errors, weights=held.weights))
         if error < least_error:
             best_round, least_error = this_round, error

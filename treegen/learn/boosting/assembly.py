@@ -35,7 +35,7 @@ def assemble_tree(grown: Grown, lanes: Sequence[Lane]) -> Tree:
             listed = np.sort(lane.levels[sides[: len(lane.levels)] == 0])
             members.append(np.zeros((len(listed), 3), np.int32))
             members[-1][:, 0], members[-1][:, 1] = place, listed
-    leaves = [node for node in order if not child[node]]
+    leaves = np.cumsum(~is_split)[[node for node in order if not child[node]]] - 1
     return Tree(
         feature=feature,
         n_branches=2 * is_split[order].astype(np.int32),
@@ -43,7 +43,7 @@ def assemble_tree(grown: Grown, lanes: Sequence[Lane]) -> Tree:
         missing=missing,
         other=other,
         members=np.concatenate(members),
-        values=grown.values[np.cumsum(~is_split)[leaves] - 1, None] + 0.0,
+        values=grown.values[leaves, None] + 0.0,
         rows=grown.rows[leaves],
         output=grown.output,
     )

@@ -1,5 +1,6 @@
 """Processor instructions that Numba has no words for, each with a twin in plain Python."""
 
+import contextlib
 import os
 import time
 from collections.abc import Sequence
@@ -7,12 +8,16 @@ from typing import Any
 
 from treegen.arrays import Array
 from treegen.kernels import lowered
+from treegen.learn.boosting.binning import BINS
+
+PANEL_LANES = 32
+STRIDE = 2 * BINS + 8  # A power of two would crowd every lane's first bins into one cache set.
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
-    """Where `array[index]` lies, for a call that starts with a flat array and an index."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(array.data, [args[1]])
+def _address(context: Any, builder: Any, signature: Any, args: Sequence[Any], at: int = 0) -> Any:
+    """Where `array[index]` lies, given the place of a flat array and its index in the call."""
+    array = context.make_array(signature.args[at])(context, builder, args[at])
+    return builder.gep(array.data, [args[at + 1]])
 
 
 def _call(builder: Any, name: str, *args: Any) -> None:
@@ -23,21 +28,40 @@ def _call(builder: Any, name: str, *args: Any) -> None:
     builder.call(get_or_insert_function(builder.module, kind, name), args)
 
 
-def _emit_add_pair(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
+def _emit_add_to_bins(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
+    """One vector addition for each lane, with no loop: LLVM's own unrolling is a third slower."""
     from llvmlite import ir
 
-    pair = ir.VectorType(ir.IntType(64), 2)(None)
-    for place, value in enumerate(args[2:]):
-        pair = builder.insert_element(pair, value, ir.IntType(32)(place))
-    address = builder.bitcast(_address(context, builder, signature, args), pair.type.as_pointer())
-    builder.store(builder.add(builder.load(address, align=8), pair), address, align=8)
+    word = ir.IntType(64)
+    sums, bins = (_address(context, builder, signature, args, at) for at in (0, 2))
+    mask, pair = args[4], ir.VectorType(word, 2)(None)
+    for place, value in enumerate(args[5:]):
+        pair = builder.insert_element(pair, value, word(place))
+
+    def if_any(bits: int) -> Any:
+        return builder.if_then(builder.icmp_unsigned("!=", builder.and_(mask, word(bits)), word(0)))
+
+    with contextlib.ExitStack() as while_lanes_remain:
+        for lane in range(PANEL_LANES):
+            if lane % 4 == 0:
+                while_lanes_remain.enter_context(if_any(-1 << lane))
+            with if_any(1 << lane):
+                found = builder.zext(builder.load(builder.gep(bins, [word(lane)])), word)
+                first = builder.gep(sums, [word(lane * STRIDE)])
+                target = builder.gep(builder.bitcast(first, pair.type.as_pointer()), [found])
+                builder.store(builder.add(builder.load(target, align=8), pair), target, align=8)
 
 
-@lowered(_emit_add_pair)
-def add_pair(array: Array, index: int, first: int, second: int) -> None:
-    """Add to two adjacent 64-bit integers at the cost of one."""
-    array[index] += first
-    array[index + 1] += second
+@lowered(_emit_add_to_bins)
+def add_to_bins(
+    sums: Array, first_sum: int, bins: Array, first_bin: int, mask: int, gradient: int, mass: int
+) -> None:
+    """Add a row's pair to its bin in each lane of a panel that has a bit in the mask."""
+    for lane in range(int(mask).bit_length()):
+        if mask >> lane & 1:
+            index = first_sum + lane * STRIDE + 2 * int(bins[first_bin + lane])
+            sums[index] += gradient
+            sums[index + 1] += mass
 
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ class Loss(ABC):
             count_bits=count_bits,
         )
 
-    def start_round(self, scores: Floats) -> None:  # noqa: B027
+    def start_round(self, scores: Callable[[], Floats]) -> None:  # noqa: B027
         """Settle whatever the round's gradients depend on, such as `scales`."""
 
     @abstractmethod
@@ -103,7 +103,7 @@ class Squared(_Regression):
         super().__init__(target, settings, _mean(target))
         self._largest_gradient = self._spread * self._heaviest
 
-    def start_round(self, scores: Floats) -> None:
+    def start_round(self, scores: Callable[[], Floats]) -> None:
         self._aim(self._largest_gradient)
 
     def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
@@ -152,8 +152,8 @@ class Huber(_Regression):
             reach = quantile(misses.take(misses.y > 0), 0.5)
         return reach or self._spread
 
-    def start_round(self, scores: Floats) -> None:
-        reach = self._reach(scores)
+    def start_round(self, scores: Callable[[], Floats]) -> None:
+        reach = self._reach(scores())
         self._limits = (-reach, reach)
         self._aim(reach * self._heaviest)
 

@@ -16,9 +16,12 @@ _ROUNDING = 1e-13  # A gain below this share of the node's score is only roundin
 _PRIOR_ROWS = 10.0  # Levels are ranked as if each had this many more rows of the node's average.
 _CHANCE_MARGIN = 1.5
 
+Scratch = tuple[Floats, Ints, Ints, Ints]  # Each with an entry for each bin.
+
 
 class Rules(NamedTuple):
     count_bits: int
+    max_depth: int
     leaf_rows: int
     level_rows: int  # A level with fewer rows in a node stays with the larger side.
     least_hessian: float
@@ -44,27 +47,21 @@ def hessian_of(mass: int, rules: Rules) -> float:
 @inlined
 def _score(side: Side, rules: Rules) -> float:
     gradient = float(side.gradient)
-    return gradient * gradient / (hessian_of(side.mass, rules) + rules.l2)
+    return gradient * gradient / (max(hessian_of(side.mass, rules), 1.0) + rules.l2)
 
 
 @inlined
 def _is_enough(mass: int, rules: Rules) -> bool:
     has_rows = count_of(mass, rules) >= rules.leaf_rows
-    return has_rows and hessian_of(mass, rules) >= rules.least_hessian
+    return has_rows & (hessian_of(mass, rules) >= rules.least_hessian)
 
 
 @inlined
-def _split_score(left: Side, node: Side, rules: Rules) -> float:
-    """The scores of both sides, or 0 if either is too small."""
+def _gain(left: Side, node: Side, rules: Rules) -> float:
+    """A split's gain, or 0 if a side is too small."""
     right = Side(node.gradient - left.gradient, node.mass - left.mass)
-    if _is_enough(left.mass, rules) and _is_enough(right.mass, rules):
-        return _score(left, rules) + _score(right, rules)
-    return 0.0
-
-
-@inlined
-def _gain(split_score: float, node: Side, rules: Rules) -> float:
-    return split_score - _score(node, rules) * (1 + _ROUNDING)
+    gain = _score(left, rules) + _score(right, rules) - _score(node, rules) * (1 + _ROUNDING)
+    return gain if _is_enough(left.mass, rules) & _is_enough(right.mass, rules) else 0.0
 
 
 @inlined
@@ -73,37 +70,52 @@ def _with_bin(side: Side, sums: Ints, index: int) -> Side:
     return Side(side.gradient + gradient, side.mass + mass)
 
 
+@inlined
+def total_of(sums: Ints) -> Side:
+    total = Side(0, 0)
+    for index in range(len(sums) // 2):
+        total = _with_bin(total, sums, index)
+    return total
+
+
 @helper
 def split_numbers(
-    sums: Ints, node: Side, rules: Rules, to_beat: float, sides: Array
+    sums: Ints, node: Side, rules: Rules, to_beat: float, sides: Array, scratch: Scratch
 ) -> tuple[float, Side, int]:
     """The best gain, its left side and that side's last bin.
 
     If the gain is above `to_beat`, `sides` gets the branch of each bin.
     """
+    scores, bins, gradients, masses = scratch
     missing_bin = len(sums) // 2 - 1
+    left, n_filled = Side(0, 0), 0
+    for index in range(missing_bin):
+        left, entry = _with_bin(left, sums, index), np.uint64(n_filled)
+        bins[entry], gradients[entry], masses[entry] = index, left.gradient, left.mass
+        n_filled += sums[np.uint64(2 * index + 1)] != 0
+
     missing = _with_bin(Side(0, 0), sums, missing_bin)
-    best, best_left, last, missing_side = 0.0, missing, 0, 1
+    best, cut, missing_side = to_beat, -1, 1
     for side in range(1, -1 if missing.mass else 0, -1):
-        left = Side(0, 0) if side else missing
-        for index in range(missing_bin):
-            if sums[np.uint64(2 * index + 1)]:
-                left = _with_bin(left, sums, index)
-                score = _split_score(left, node, rules)
-                if score > best:
-                    best, best_left, last, missing_side = score, left, index, side
-    gain = _gain(best, node, rules)
-    if gain > to_beat:
-        # Cut in the middle of any empty bins, or above them all if only missing values go right.
-        following = last + 1
-        while following < missing_bin and not sums[2 * following + 1]:
-            following += 1
-        last = missing_bin - 1 if following == missing_bin else (last + following - 1) // 2
+        extra = Side(0, 0) if side else missing
+        # Most lanes beat nothing, which a loop without branches finds out at vector speed.
+        n_better = 0
+        for index in range(n_filled):
+            trial = Side(gradients[index] + extra.gradient, masses[index] + extra.mass)
+            scores[index] = gain = _gain(trial, node, rules)
+            n_better += gain > best
+        for index in range(n_filled if n_better else 0):
+            if scores[index] > best:
+                best, cut, missing_side = scores[index], index, side
+                left = Side(gradients[index] + extra.gradient, masses[index] + extra.mass)
+    # Cut in the middle of any empty bins, or above them all if only missing values go right.
+    last = (bins[cut] + bins[cut + 1] - 1) // 2 if cut + 1 < n_filled else missing_bin - 1
+    if cut >= 0:
         for index in range(missing_bin):
             sides[index] = index > last
-        right_is_larger = 2 * count_of(best_left.mass, rules) < count_of(node.mass, rules)
+        right_is_larger = 2 * count_of(left.mass, rules) < count_of(node.mass, rules)
         sides[missing_bin] = missing_side if missing.mass else int(right_is_larger)
-    return gain, best_left, last
+    return best, left, last
 
 
 @helper
@@ -114,12 +126,12 @@ def split_categories(
     rules: Rules,
     to_beat: float,
     sides: Array,
-    scratch: tuple[Floats, Ints, Ints],
+    scratch: Scratch,
 ) -> tuple[float, Side, int]:
     """Like `split_numbers`. The left side is the smaller, and takes levels from one end of their
     ranking. The gain is net of what picking among so many levels would find in pure noise.
     """
-    keys, bins, ranked = scratch
+    keys, bins, ranked, _ = scratch
     n_rows, hessian = count_of(node.mass, rules), hessian_of(node.mass, rules)
     n_bins, n_levels = len(sums) // 2, 0
     mean, prior = float(node.gradient) / hessian, _PRIOR_ROWS * hessian / n_rows
@@ -141,7 +153,7 @@ def split_categories(
             left = _with_bin(left, sums, ranked[start if from_top else size - 1])
             if 2 * count_of(left.mass, rules) > n_rows:
                 break
-            gain = _gain(_split_score(left, node, rules), node, rules)
+            gain = _gain(left, node, rules)
             if gain > best:
                 gain -= noise * _chance_gain(size, n_levels)
                 if gain > best:
@@ -159,8 +171,10 @@ def _rank(keys: Floats, items: Ints, ranked: Ints) -> None:
     """Order items by key. Counting has no branches, and beats sorting on lists this short."""
     for index in range(len(keys)):
         key, rank = keys[index], 0
-        for other in range(len(keys)):
-            rank += (keys[other] < key) | ((keys[other] == key) & (other < index))
+        for other in range(index):
+            rank += keys[other] <= key
+        for other in range(index + 1, len(keys)):
+            rank += keys[np.uint64(other)] < key
         ranked[rank] = items[index]
 
 

@@ -1,0 +1,61 @@
+"""Keeping track of which rows are in which node. Each thread moves only its own shard."""
+
+import numpy as np
+
+from treegen.arrays import Array, Floats, Ints
+from treegen.kernels import Kernel, helper, inlined
+from treegen.learn.boosting.workspace import N_ROLES, SAMPLED, SKIPPED, VALIDATING, Private, Shared
+
+
+@Kernel
+def deal_rows(shared: Shared, own: Private, skipped: Array) -> None:
+    """Put the shard at the root. `skipped` flags the training rows left out, or is empty."""
+    for start, stop in (own.training, own.validation):
+        for row in range(start, stop):
+            shared.rows[np.uint64(row)] = row
+    start, stop = own.training
+    middle = stop
+    if len(skipped):
+        middle = start + part_rows(shared.rows[start:stop], skipped, (0, 1), own.spare)
+    root = shared.spans[own.thread, 0]
+    root[SAMPLED, 0], root[SAMPLED, 1] = start, middle
+    root[SKIPPED, 0], root[SKIPPED, 1] = middle, stop
+    root[VALIDATING, 0], root[VALIDATING, 1] = own.validation
+
+
+@inlined
+def part_node(
+    shared: Shared, own: Private, node: int, left: int, bins: Array, sides: Array
+) -> None:
+    """Hand a node's rows to its children, which are `left` and the node after it."""
+    spans = shared.spans[own.thread]
+    for role in range(N_ROLES):
+        start, stop = spans[node, role, 0], spans[node, role, 1]
+        middle = start + part_rows(shared.rows[start:stop], bins, sides, own.spare)
+        spans[left, role, 0], spans[left, role, 1] = start, middle
+        spans[left + 1, role, 0], spans[left + 1, role, 1] = middle, stop
+
+
+@helper
+def part_rows(rows: Array, bins: Array, sides: Array | tuple[int, int], spare: Array) -> int:
+    """Move the rows of side 0 before those of side 1, in order, and count them."""
+    n_left = n_right = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        side = np.int64(sides[bins[row]])
+        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = row
+        n_left += side ^ 1
+        n_right += side
+    for index in range(n_right):
+        rows[np.uint64(n_left + index)] = spare[index]
+    return n_left
+
+
+@Kernel
+def add_leaves(rows: Array, spans: Ints, leaves: Ints, values: Floats, scores: Floats) -> None:
+    """Add each leaf's value to the scores of its rows in one shard."""
+    for index in range(len(leaves)):
+        leaf, value = leaves[index], values[index]
+        for role in range(N_ROLES):
+            for row in rows[spans[leaf, role, 0] : spans[leaf, role, 1]]:
+                scores[row] += value
