@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from treegen.kernels import Workers
-from treegen.learn.boosting.assembly import assemble_tree, gain_shares
+from treegen.learn.boosting.assembly import assemble_tree, fold_constants, gain_shares
 from treegen.learn.boosting.binning import Rows, bin_table
 from treegen.learn.boosting.grower import Grower, Grown
 from treegen.learn.boosting.losses import Target, make_loss
@@ -16,6 +16,7 @@ from treegen.learn.progress import Report
 from treegen.model.model import Model
 
 _VALIDATION_FRACTION = 0.1
+_LEAST_WEIGHT = 1e-100  # So that no set of rows weighs 0.
 
 
 def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Report) -> Model:
@@ -26,7 +27,6 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
     loss = make_loss(target, len(dataset.labels), settings, rng)
     grower = Grower(binned, loss, settings, rng, team)
     n_outputs = len(loss.base)
-    is_random = settings.row_sample < 1 or settings.column_sample < 1
 
     trees: list[Grown] = []
     best_round, least_error = 1, math.inf
@@ -35,8 +35,6 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
         for output in range(n_outputs):
             trees.append(grower.add_tree(output))
             report(len(trees) / (settings.rounds * n_outputs))
-        if not is_random and all(len(tree.values) == 1 for tree in trees[-n_outputs:]):
-            break  # No later round would find a split either.
         if options.early_stopping is None:
             best_round = this_round
             continue
@@ -47,11 +45,11 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
         elif this_round - best_round >= options.early_stopping:
             break
 
-    del trees[best_round * n_outputs :]
+    base, trees = fold_constants(loss.base, trees[: best_round * n_outputs])
     return Model(
         features=dataset.features,
         trees=tuple(assemble_tree(tree, binned.lanes) for tree in trees),
-        base=tuple((loss.base + 0.0).tolist()),
+        base=base,
         labels=dataset.labels,
         link=loss.link,
         target=dataset.target,
@@ -62,15 +60,19 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
 
 def _divide(dataset: Dataset, options: Options) -> list[tuple[Rows, Target]]:
     """The rows to learn from, and those that decide when to stop."""
-    if options.early_stopping is not None and options.validation is None:
+    if options.validation is not None:
+        parts = dataset, read_validation(dataset, options)
+    elif options.early_stopping is None:
+        parts = dataset, dataset.take(slice(0))
+    else:
         flags = dataset.held_out(options.validation_fraction or _VALIDATION_FRACTION, options.seed)
-        target = Target(dataset.y, dataset.weights)
-        parts = np.flatnonzero(~flags), np.flatnonzero(flags)
-        return [(Rows(dataset.columns, rows), target.take(rows)) for rows in parts]
-    held = (
-        dataset.take(slice(0)) if options.validation is None else read_validation(dataset, options)
-    )
-    return [
-        (Rows(part.columns, range(len(part))), Target(part.y, part.weights))
-        for part in (dataset, held)
-    ]
+        target, halves = _target(dataset), (np.flatnonzero(~flags), np.flatnonzero(flags))
+        return [(Rows(dataset.columns, rows), target.take(rows)) for rows in halves]
+    return [(Rows(part.columns, range(len(part))), _target(part)) for part in parts]
+
+
+def _target(dataset: Dataset) -> Target:
+    """Always the same types of array, so that each kernel compiles once."""
+    y = np.require(dataset.y, np.int32 if dataset.labels else np.float64, ["C", "A", "W"])
+    weights = dataset.weights
+    return Target(y, None if weights is None else np.maximum(weights, _LEAST_WEIGHT, dtype=float))

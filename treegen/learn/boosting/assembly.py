@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from treegen.arrays import Floats
 from treegen.learn.boosting.binning import Lane, NumberLane
 from treegen.learn.boosting.grower import Grown
 from treegen.model.tree import LEAF, Tree
@@ -47,6 +48,19 @@ def assemble_tree(grown: Grown, lanes: Sequence[Lane]) -> Tree:
         rows=grown.rows[leaves],
         output=grown.output,
     )
+
+
+def fold_constants(base: Floats, trees: Sequence[Grown]) -> tuple[tuple[float, ...], list[Grown]]:
+    """Move trees with no split into the base scores. A model must keep one tree, though."""
+    has_splits = any(len(tree.offers) for tree in trees)
+    scores = base + 0.0
+    kept: list[Grown] = []
+    for tree in trees:
+        if len(tree.offers) or not (has_splits or kept):
+            kept.append(tree)
+        else:
+            scores[tree.output] += tree.values[0]
+    return tuple(scores.tolist()), kept
 
 
 def gain_shares(trees: Sequence[Grown], lanes: Sequence[Lane]) -> tuple[float, ...]:

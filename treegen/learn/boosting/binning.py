@@ -12,6 +12,7 @@ import numpy as np
 from treegen.arrays import Array, Floats, Ints
 from treegen.data.columns import Column, Levels, Numbers
 from treegen.kernels import Kernel, Workers
+from treegen.learn.boosting.integers import signed, unsigned
 from treegen.learn.thresholds import short_thresholds
 
 BINS = 256
@@ -160,7 +161,7 @@ def _group_levels(counts: Ints, level_rows: int) -> list[Ints]:
 def _doubles(column: Column) -> Floats:
     """Always the same type of array, so that the kernel compiles once."""
     assert isinstance(column, Numbers)
-    values = np.require(column.values, np.float64, "CA").view()
+    values = np.require(column.values, np.float64, ["C", "A"]).view()
     values.flags.writeable = False
     return values
 
@@ -177,5 +178,5 @@ def _find_bins(values: Floats, tops: Floats, missing_bin: int, bins: Array) -> N
     for row in range(len(values)):
         value, found = values[row], 0
         for power in range(7, -1, -1):
-            found += np.int64(value > tops[np.uint64(found + (1 << power) - 1)]) << power
+            found += signed(value > tops[unsigned(found + (1 << power) - 1)]) << power
         bins[row] = found if value == value else missing_bin

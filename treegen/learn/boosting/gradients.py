@@ -9,6 +9,7 @@ import numpy as np
 
 from treegen.arrays import Array, Floats, Ints
 from treegen.kernels import Kernel, inlined
+from treegen.learn.boosting.integers import signed, unsigned
 
 _HALVINGS = 8
 _LEAST_EXPONENT = -40.0
@@ -16,7 +17,7 @@ _LEAST_EXPONENT = -40.0
 
 @inlined
 def exp_below_zero(x: float) -> float:
-    """`exp(x)` to 7 digits, from arithmetic that vectorises and is the same on every machine."""
+    """`exp(x)` to 6 digits, from arithmetic that vectorises and is the same on every machine."""
     x = max(x, _LEAST_EXPONENT) / (1 << _HALVINGS)
     power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
     for _ in range(_HALVINGS):
@@ -26,9 +27,9 @@ def exp_below_zero(x: float) -> float:
 
 @inlined
 def _store(pairs: Ints, row: int, gradient: float, hessian: float, count_bits: int) -> None:
-    pairs[np.uint64(2 * row)] = np.int64(gradient)
+    pairs[unsigned(2 * row)] = signed(gradient)
     # Rounding up keeps every hessian above 0, and never lengthens a step.
-    pairs[np.uint64(2 * row + 1)] = ((np.int64(hessian) + 1) << count_bits) + 1
+    pairs[unsigned(2 * row + 1)] = ((signed(hessian) + 1) << count_bits) + 1
 
 
 @Kernel
@@ -54,7 +55,7 @@ def residual_gradients(
             pull = min(max(residual, low), high)
         gradient = pull * weight * gradient_scale
         _store(pairs, row, gradient, weight * hessian_scale, count_bits)
-        peak = max(peak, np.int64(abs(gradient)))  # type: ignore[call-overload]
+        peak = max(peak, signed(abs(gradient)))
     return peak
 
 
@@ -69,7 +70,7 @@ def class_gradients(
     scales: tuple[float, float, int],
     pairs: Ints,
 ) -> None:
-    """Gradients of the log loss: softmax with `tops` and `totals`, and logistic if they are empty."""
+    """Of the softmax loss, given `tops` and `totals`, or of the logistic if those are empty."""
     gradient_scale, hessian_scale, count_bits = scales
     for row in range(len(y)):
         weight = weights[row] if len(weights) else 1.0
@@ -91,7 +92,7 @@ def softmax_totals(scores: Array, start: int, tops: Floats, totals: Floats) -> N
         tops[row], totals[row] = -np.inf, 0.0
     for label in range(len(scores)):
         for row in range(len(tops)):
-            tops[row] = max(tops[row], scores[label, np.uint64(start + row)])
+            tops[row] = max(tops[row], scores[label, unsigned(start + row)])
     for label in range(len(scores)):
         for row in range(len(tops)):
-            totals[row] += exp_below_zero(scores[label, np.uint64(start + row)] - tops[row])
+            totals[row] += exp_below_zero(scores[label, unsigned(start + row)] - tops[row])

@@ -4,8 +4,6 @@ Every thread runs it at once. Each parts its own shard of the rows, and searches
 the lanes. All see the same offers, so each keeps its own copy of the nodes.
 """
 
-import numpy as np
-
 from treegen.arrays import Array, Ints
 from treegen.kernels import Kernel, inlined
 from treegen.learn.boosting.barrier import meet
@@ -17,6 +15,7 @@ from treegen.learn.boosting.histogram import (
     sum_rows,
     sum_squares,
 )
+from treegen.learn.boosting.integers import signed
 from treegen.learn.boosting.partition import part_node
 from treegen.learn.boosting.splitting import (
     Rules,
@@ -29,7 +28,7 @@ from treegen.learn.boosting.workspace import SAMPLED, Private, Shared, Table
 
 # Threads can divide a node by rows, and merge their histograms, or by lanes, and each visit every
 # row. Merging one lane costs about as much as this many visits.
-_VISITS_PER_MERGE = 800
+_VISITS_PER_MERGE = 200
 
 
 @Kernel
@@ -39,9 +38,9 @@ def grow(table: Table, lanes: Ints, shared: Shared, own: Private, rules: Rules) 
     share = -(-len(lanes) // n_threads)
     own_lanes = lanes[own.thread * share : (own.thread + 1) * share]
     _start_node(nodes[0], 0, 0)
-    n_nodes, n_rows = np.int64(1), len(table.pairs) // 2
+    n_nodes, n_rows = signed(1), len(table.pairs) // 2
     # A node's sums come from its rows. Its sibling's come by subtraction, or else wait their turn.
-    node, sibling, waiting = np.int64(0), np.int64(0), np.int64(0)
+    node, sibling, waiting = signed(0), signed(0), signed(0)
     while True:
         if node >= 0:
             by_rows = n_threads > 1 and n_rows > _VISITS_PER_MERGE * len(lanes)
@@ -56,7 +55,7 @@ def grow(table: Table, lanes: Ints, shared: Shared, own: Private, rules: Rules) 
             for turn in range(2 if sibling else 1):
                 _take_best_offer(shared.offers, nodes, sibling if turn else node, rules)
         if waiting:
-            node, waiting = waiting, np.int64(0)
+            node, waiting = waiting, signed(0)
             continue
         parent = _best_leaf(nodes[:n_nodes])
         if parent < 0 or n_nodes == len(nodes):
@@ -65,9 +64,9 @@ def grow(table: Table, lanes: Ints, shared: Shared, own: Private, rules: Rules) 
         n_nodes, n_rows = n_nodes + 2, count_of(nodes[node]["mass"], rules)
         too_small = count_of(nodes[sibling]["mass"], rules) < 2 * rules.leaf_rows
         if too_small or n_nodes == len(nodes) or nodes[node]["depth"] == rules.max_depth:
-            node = np.int64(-1)
+            node = signed(-1)
         elif nodes[parent]["slot"] == len(shared.histograms) - 1:
-            sibling, waiting = np.int64(0), sibling
+            sibling, waiting = signed(0), sibling
 
 
 @inlined
@@ -105,14 +104,14 @@ def _sum_node(
     this["squares_high"] = this["squares_low"] = 0
     for thread in range(len(shared.partials)):
         if by_rows:
-            add(histogram, shared.partials[thread], np.int64(1), lanes, table.n_bins)
+            add(histogram, shared.partials[thread], signed(1), lanes, table.n_bins)
         else:
             rows = shared.rows[_sampled(shared, thread, node)]
             sum_rows(rows, table.pairs, table.by_row, len(table.n_bins), lanes, histogram)
         this["squares_high"] += shared.squares[thread, 0]
         this["squares_low"] += shared.squares[thread, 1]
     if sibling:
-        add(shared.histograms[other["slot"]], histogram, np.int64(-1), lanes, table.n_bins)
+        add(shared.histograms[other["slot"]], histogram, signed(-1), lanes, table.n_bins)
         other["squares_high"] -= this["squares_high"]
         other["squares_low"] -= this["squares_low"]
 

@@ -4,15 +4,12 @@ A histogram is a flat array with a stretch of `STRIDE` words for each lane. Bin 
 gradient at `2 * b` in the stretch, and its mass next to that.
 """
 
-import numpy as np
-
 from treegen.arrays import Array, Ints
 from treegen.kernels import helper, inlined
 from treegen.learn.boosting.instructions import PANEL_LANES, STRIDE, add_to_bins, prefetch
+from treegen.learn.boosting.integers import signed, unsigned
 
-_BLOCK_ROWS = (
-    4096  # A wide table is summed in blocks of rows and panels of lanes, to fit the cache.
-)
+_BLOCK_ROWS = 4096  # To fit the cache, sums go by blocks of rows and panels of lanes.
 _LOOKAHEAD = 32
 
 
@@ -31,12 +28,12 @@ def sum_rows(
                 mask |= 1 << (last - first)
                 place += 1
             for index in range(block, min(block + _BLOCK_ROWS, len(rows))):
-                ahead = np.int64(rows[np.uint64(min(index + _LOOKAHEAD, len(rows) - 1))])
+                ahead = signed(rows[unsigned(min(index + _LOOKAHEAD, len(rows) - 1))])
                 prefetch(pairs, 2 * ahead)
                 prefetch(by_row, ahead * width + first)
                 prefetch(by_row, ahead * width + last)
-                row = np.int64(rows[np.uint64(index)])
-                gradient, mass = pairs[np.uint64(2 * row)], pairs[np.uint64(2 * row + 1)]
+                row = signed(rows[unsigned(index)])
+                gradient, mass = pairs[unsigned(2 * row)], pairs[unsigned(2 * row + 1)]
                 start = row * width + first
                 add_to_bins(histogram, first * STRIDE, by_row, start, mask, gradient, mass)
 
@@ -69,11 +66,11 @@ def sum_squares(rows: Array, pairs: Ints, count_bits: int) -> tuple[int, int]:
     shrink = 0.25 / radix
     high = low = 0
     for index in range(len(rows)):
-        gradient = float(pairs[np.uint64(2 * np.int64(rows[index]))])
+        gradient = float(pairs[unsigned(2 * signed(rows[index]))])
         square = gradient * gradient * shrink
-        whole = np.int64(square)
+        whole = signed(square)
         high += whole
-        low += np.int64((square - whole) * radix)
+        low += signed((square - whole) * radix)
     return high, low
 
 

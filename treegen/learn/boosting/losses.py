@@ -18,12 +18,14 @@ _HUBER_INLIERS = 0.9
 _HUBER_SAMPLE = 50_000
 _LEAST_PRIOR = 1e-12
 _LONGEST_LOGIT_STEP = 2.0  # Newton's step has no bound where a class is thought impossible.
+_LEAST_LOGIT_HESSIAN = 1e-3
+_ROUNDING = 1e-12
 _NONE = np.zeros(0)
 
 
 class Target(NamedTuple):
     y: Array
-    weights: Floats | None
+    weights: Floats | None = None
 
     def take(self, rows: Array) -> "Target":
         return Target(self.y[rows], None if self.weights is None else self.weights[rows])
@@ -55,7 +57,7 @@ class Loss(ABC):
     def _aim(self, largest_gradient: float) -> None:
         n_rows = len(self._target.y)
         count_bits = n_rows.bit_length()
-        hessians = max(self._total_weight * self._largest_hessian, _SMALLEST_GRADIENT)
+        hessians = self._total_weight * self._largest_hessian
         self.scales = Scales(
             gradient=_LARGEST_SUM / n_rows / max(largest_gradient, _SMALLEST_GRADIENT),
             hessian=_LARGEST_SUM / 2**count_bits / hessians,
@@ -129,7 +131,7 @@ class Quantile(_Regression):
     def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
         level = self._settings.quantile
         steps = [quantile(self._residuals(rows, scores), level) for rows in leaves]
-        return np.array(steps) * self._settings.learning_rate
+        return np.array(steps, np.float64) * self._settings.learning_rate
 
     def errors(self, y: Array, scores: Floats) -> Floats:
         residuals = y - scores[0]
@@ -159,7 +161,7 @@ class Huber(_Regression):
 
     def leaf_values(self, newton_steps: Floats, leaves: Iterable[Ints], scores: Floats) -> Floats:
         steps = [self._step(self._residuals(rows, scores)) for rows in leaves]
-        return np.array(steps) * self._settings.learning_rate
+        return np.array(steps, np.float64) * self._settings.learning_rate
 
     def _step(self, residuals: Target) -> float:
         median = quantile(residuals, 0.5)
@@ -174,7 +176,6 @@ class Huber(_Regression):
 class LogLoss(Loss):
     """Logistic, with one score for the second of two classes, or softmax, with one for each."""
 
-    least_hessian = 1e-3
     _largest_hessian = 0.25
 
     def __init__(self, target: Target, settings: Settings, n_classes: int) -> None:
@@ -183,6 +184,8 @@ class LogLoss(Loss):
         self.link = "softmax" if settings.loss == "softmax" else "sigmoid"
         is_softmax = self.link == "softmax"
         super().__init__(target, settings, logs if is_softmax else np.diff(logs))
+        typical_weight = 1.0 if target.weights is None else quantile(Target(target.weights), 0.5)
+        self.least_hessian = _LEAST_LOGIT_HESSIAN * typical_weight
         self._tops, self._totals = np.empty((2, len(target.y) * is_softmax))
         self._gradients = class_gradients.sized(self._steps)
         self._add_up = softmax_totals.sized(self._steps) if is_softmax else None
@@ -206,8 +209,6 @@ class LogLoss(Loss):
 
 
 def make_loss(target: Target, n_classes: int, settings: Settings, rng: np.random.Generator) -> Loss:
-    # Always the same types of array, so that each kernel compiles once.
-    target = target._replace(y=np.require(target.y, np.int32 if n_classes else np.float64, "CAW"))
     if n_classes:
         return LogLoss(target, settings, n_classes)
     if settings.loss == "huber":
@@ -220,14 +221,12 @@ def _mean(target: Target) -> float:
 
 
 def quantile(target: Target, level: float) -> float:
-    """The value with this share of the weight below it, or the middle of the gap that has."""
+    """The value with this share of the weight below it, or the middle of the gap that does."""
     y, weights = target
+    levels = level * (1 - _ROUNDING), level * (1 + _ROUNDING)
     if weights is None:
-        mark = level * len(y)
-        ranks = [math.ceil(mark) - 1, min(math.floor(mark), len(y) - 1)]
+        ranks = [min(int(share * len(y)), len(y) - 1) for share in levels]
         return float(np.sort(y)[ranks].mean())
     order = np.argsort(y, kind="stable")
     below = np.cumsum(weights[order])
-    mark = level * below[-1]
-    ranks = [int(below[:-1].searchsorted(mark, side)) for side in ("left", "right")]
-    return float(y[order[ranks]].mean())
+    return float(y[order[below[:-1].searchsorted(below[-1] * np.array(levels))]].mean())

@@ -1,9 +1,8 @@
 """Keeping track of which rows are in which node. Each thread moves only its own shard."""
 
-import numpy as np
-
 from treegen.arrays import Array, Floats, Ints
 from treegen.kernels import Kernel, helper, inlined
+from treegen.learn.boosting.integers import signed, unsigned
 from treegen.learn.boosting.workspace import N_ROLES, SAMPLED, SKIPPED, VALIDATING, Private, Shared
 
 
@@ -12,7 +11,7 @@ def deal_rows(shared: Shared, own: Private, skipped: Array) -> None:
     """Put the shard at the root. `skipped` flags the training rows left out, or is empty."""
     for start, stop in (own.training, own.validation):
         for row in range(start, stop):
-            shared.rows[np.uint64(row)] = row
+            shared.rows[unsigned(row)] = row
     start, stop = own.training
     middle = stop
     if len(skipped):
@@ -42,12 +41,12 @@ def part_rows(rows: Array, bins: Array, sides: Array | tuple[int, int], spare: A
     n_left = n_right = 0
     for index in range(len(rows)):
         row = rows[index]
-        side = np.int64(sides[bins[row]])
-        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = row
+        side = signed(sides[bins[row]])
+        rows[unsigned(n_left)] = spare[unsigned(n_right)] = row
         n_left += side ^ 1
         n_right += side
     for index in range(n_right):
-        rows[np.uint64(n_left + index)] = spare[index]
+        rows[unsigned(n_left + index)] = spare[index]
     return n_left
 
 

@@ -7,10 +7,9 @@ node's. All are in the integer units of the gradients.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from treegen.arrays import Array, Floats, Ints
 from treegen.kernels import helper, inlined
+from treegen.learn.boosting.integers import unsigned
 
 _ROUNDING = 1e-13  # A gain below this share of the node's score is only rounding error.
 _PRIOR_ROWS = 10.0  # Levels are ranked as if each had this many more rows of the node's average.
@@ -66,7 +65,7 @@ def _gain(left: Side, node: Side, rules: Rules) -> float:
 
 @inlined
 def _with_bin(side: Side, sums: Ints, index: int) -> Side:
-    gradient, mass = sums[np.uint64(2 * index)], sums[np.uint64(2 * index + 1)]
+    gradient, mass = sums[unsigned(2 * index)], sums[unsigned(2 * index + 1)]
     return Side(side.gradient + gradient, side.mass + mass)
 
 
@@ -90,9 +89,9 @@ def split_numbers(
     missing_bin = len(sums) // 2 - 1
     left, n_filled = Side(0, 0), 0
     for index in range(missing_bin):
-        left, entry = _with_bin(left, sums, index), np.uint64(n_filled)
+        left, entry = _with_bin(left, sums, index), unsigned(n_filled)
         bins[entry], gradients[entry], masses[entry] = index, left.gradient, left.mass
-        n_filled += sums[np.uint64(2 * index + 1)] != 0
+        n_filled += sums[unsigned(2 * index + 1)] != 0
 
     missing = _with_bin(Side(0, 0), sums, missing_bin)
     best, cut, missing_side = to_beat, -1, 1
@@ -174,7 +173,7 @@ def _rank(keys: Floats, items: Ints, ranked: Ints) -> None:
         for other in range(index):
             rank += keys[other] <= key
         for other in range(index + 1, len(keys)):
-            rank += keys[np.uint64(other)] < key
+            rank += keys[unsigned(other)] < key
         ranked[rank] = items[index]
 
 
