@@ -4,6 +4,7 @@ from treegen.audit.rules import Rule, extract_rules
 from treegen.errors import TreegenError
 from treegen.importers import load
 from treegen.learn import train
+from treegen.learn.measures import entropy, gain_ratio, gini, information_gain
 from treegen.model.model import Model
 from treegen.targets import export
 from treegen.verification import Verification, verify
@@ -13,8 +14,12 @@ __all__ = [
     "Rule",
     "TreegenError",
     "Verification",
+    "entropy",
     "export",
     "extract_rules",
+    "gain_ratio",
+    "gini",
+    "information_gain",
     "load",
     "train",
     "verify",

@@ -33,13 +33,10 @@ def extract_rules(model: object) -> list[Rule]:
     found = []
     for number, (tree, path) in enumerate(rules.paths(), 1):
         outcome = rules.outcome(number)
+        conditions = tuple(describe(c, features[c.feature]) for c in path)
+        conclusion = _conclusion(rules.model, tree, outcome)
         found.append(
-            Rule(
-                *(getattr(outcome, field) for field in Outcome.__slots__),
-                tree=tree + 1,
-                conditions=tuple(describe(c, features[c.feature]) for c in path),
-                conclusion=_conclusion(rules.model, tree, outcome),
-            )
+            Rule(**vars(outcome), tree=tree + 1, conditions=conditions, conclusion=conclusion)
         )
     return found
 

@@ -16,7 +16,7 @@ from treegen.model.model import Model
 from treegen.model.tree import Tree
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Outcome:
     """What a rule concludes, and on what evidence."""
 

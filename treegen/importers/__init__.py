@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from treegen.data import plain_data
 from treegen.errors import TreegenError, suggestion
 from treegen.files import read_bytes
-from treegen.importers import plain_data
 from treegen.importers.dict_tree import from_dict
 from treegen.model import storage
 from treegen.model.model import Model

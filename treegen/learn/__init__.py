@@ -1,32 +1,53 @@
 """Learning a model from a table."""
 
+from dataclasses import replace
 from typing import Any
 
+from treegen.errors import TreegenError
 from treegen.kernels import workers
+from treegen.learn.config import with_config
 from treegen.learn.dataset import Dataset, read_dataset
 from treegen.learn.options import Options, read_options
 from treegen.learn.progress import Report, progress_bar
 from treegen.model.model import Model
 
 
-def train(data: object, target: object, algorithm: str = "cart", **options: Any) -> Model:
-    """Learn a model. docs/learning.md lists the options.
+def train(
+    data: object, target: object = None, algorithm: str | None = None, **options: Any
+) -> Model:
+    """Learn a model. docs/learning.md lists the options, and `config` names a YAML file of them.
 
     `data` is a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-D array.
     `target` is a column's name, or the labels themselves.
     """
-    settings = read_options({"algorithm": algorithm, **options})
-    dataset = read_dataset(data, target, settings)
+    given = with_config({"target": target, "algorithm": algorithm, **options})
+    dataset, settings = prepare(data, given)
     with progress_bar(settings.progress) as report:
         return fit(dataset, settings, report)
 
 
+def prepare(data: object, given: dict[str, Any]) -> tuple[Dataset, Options]:
+    """Check the options, the target among them, and read the table."""
+    if "target" not in given:
+        raise TreegenError(
+            "There is no target. Name the column to predict, as in --target species."
+        )
+    options = read_options({name: value for name, value in given.items() if name != "target"})
+    return read_dataset(data, given["target"], options), options
+
+
 def fit(dataset: Dataset, options: Options, report: Report) -> Model:
+    # The learners are imported when needed, to keep the commands that do not train quick.
+    if options.algorithm == "gbdt":
+        from treegen.learn.boosting import fit_boosted as learner
+    else:
+        from treegen.learn.trees import fit_tree as learner
     with workers(options.threads) as team:
-        if options.algorithm == "gbdt":
-            from treegen.learn.boosting import fit_boosted
-
-            return fit_boosted(dataset, options, team, report)
-        from treegen.learn.trees import fit_tree
-
-        return fit_tree(dataset, options, team, report)
+        model = learner(dataset, options, team, report)
+    # The text of a column that no split reads, such as people's names, stays out of the model.
+    used = set(model.used_features)
+    features = [
+        replace(feature, categories=()) if feature.is_text and index not in used else feature
+        for index, feature in enumerate(model.features)
+    ]
+    return replace(model, features=tuple(features))

@@ -1,7 +1,7 @@
 """A training table: typed columns, a target and weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,6 +50,14 @@ class Dataset:
         """The rows in random order within each class, so that every nth row is a fair sample."""
         order = np.random.default_rng(seed).permutation(len(self))
         return order[np.argsort(self.y[order], kind="stable")] if self.labels else order
+
+    def folds(self, count: int, seed: int) -> Iterator[Array]:
+        """Flag each of `count` fair samples in turn. Together they hold every row once."""
+        order = self.shuffled(seed)
+        for fold in range(min(count, len(self))):
+            flags = np.zeros(len(self), bool)
+            flags[order[fold::count]] = True
+            yield flags
 
     def held_out(self, fraction: float, seed: int) -> Array:
         """Flag a fair sample of the rows, leaving at least one row on each side."""

@@ -49,6 +49,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     prune: Prune | None = None
     confidence: Annotated[float, Meta(gt=0, le=0.5)] | None = None
     folds: Annotated[int, Meta(ge=2, le=100)] | None = None
+    ccp_alpha: _Amount | None = None
 
     n_trees: _Count | None = None
     learning_rate: _Share | None = None
@@ -63,7 +64,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 _TREES = ("cart", "id3", "c45")
 _ONLY_FOR = (
     {"criterion": ("cart",)}
-    | dict.fromkeys(("min_samples_split", "min_impurity", "prune", "confidence", "folds"), _TREES)
+    | dict.fromkeys(
+        ("min_samples_split", "min_impurity", "prune", "confidence", "folds", "ccp_alpha"), _TREES
+    )
     | dict.fromkeys(("n_trees", "learning_rate", "loss", "quantile", "l2"), ("gbdt",))
     | dict.fromkeys(("row_sample", "column_sample", "early_stopping"), ("gbdt",))
 )

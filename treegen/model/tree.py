@@ -43,12 +43,12 @@ class Tree:
 
     @functools.cached_property
     def first_child(self) -> Ints:
-        return np.asarray(np.cumsum(self.n_branches) - self.n_branches + 1)
+        return np.asarray(np.cumsum(self.n_branches) - self.n_branches + 1, np.int64)
 
     @functools.cached_property
     def leaf_number(self) -> Ints:
         """Each leaf node's row in `values`."""
-        return np.cumsum(self.feature == LEAF) - 1
+        return np.asarray(np.cumsum(self.feature == LEAF) - 1)
 
     def listed(self) -> dict[int, list[list[int]]]:
         """For each split that lists categories, the categories of each branch."""

@@ -1,7 +1,7 @@
 """Walking rows down the trees. This is the oracle, so it shares nothing with the compiler."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,6 +80,16 @@ def _category_child(forest: Forest, node: int, code: float) -> int:
     return listed if forest.member_category[np.uint32(low)] == code else other  # type: ignore[no-any-return]
 
 
+@inlined
+def child_of(forest: Forest, node: int, x: float, has_categories: bool) -> Any:
+    threshold = forest.threshold[node]
+    child = np.uint32(forest.first_child[node] + (x > threshold))
+    if has_categories and threshold != threshold:
+        child = np.uint32(_category_child(forest, node, x))
+    if_missing = forest.missing_child[node]
+    return if_missing if x != x else child
+
+
 @helper
 def _descend(forest: Forest, tree: int, rows: Floats, at: Array, walking: Array) -> None:
     """Leave each row's leaf in `at`. Rows that still walk are listed in `walking`."""
@@ -93,12 +103,7 @@ def _descend(forest: Forest, tree: int, rows: Floats, at: Array, walking: Array)
         for index in range(count):
             row = walking[index]
             node = at[row]
-            x, threshold = rows[row, forest.column[node]], forest.threshold[node]
-            child = np.uint32(forest.first_child[node] + (x > threshold))
-            if has_categories and threshold != threshold:
-                child = np.uint32(_category_child(forest, node, x))
-            gap = np.uint32(x != x)
-            child = np.uint32(child * (1 - gap) + forest.missing_child[node] * gap)
+            child = child_of(forest, node, rows[row, forest.column[node]], has_categories)
             at[row] = child
             walking[kept] = row
             kept = np.uint32(kept + forest.is_split[child])

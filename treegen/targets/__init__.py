@@ -1,9 +1,11 @@
 """Turning a model into source code."""
 
 import re
+from pathlib import Path
 
 from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError, suggestion
+from treegen.files import FilePath
 from treegen.importers import load
 from treegen.targets.c import export_c
 from treegen.targets.dialects import find_dialect
@@ -43,3 +45,10 @@ def check_target(to: str, **sql_options: object) -> None:
     for option, value in sql_options.items():
         if value is not None and to != "sql":
             raise TreegenError(f"{option} applies only to SQL. Leave it out for {to}.")
+
+
+def language_of(file: FilePath | None) -> str:
+    for language, suffix in SUFFIXES.items():
+        if file is not None and Path(file).suffix.lower() == suffix:
+            return language
+    raise TreegenError(f"Say which language, with --to {' or '.join(SUFFIXES)}.")

@@ -124,7 +124,8 @@ class _Query:
 
     def sums(self, scores: list[int]) -> tuple[list[Columns], list[str]]:
         """Stages that add up the trees in order, and an expression for each finished score."""
-        model, stages, totals = self.model, [], []
+        model, totals = self.model, []
+        stages: list[Columns] = []
         for score in scores:
             cases = [
                 self.value(program, score - tree.output)

@@ -10,11 +10,11 @@ import numpy as np
 
 from treegen.arrays import Array
 from treegen.compiler.rules import RuleList
-from treegen.errors import TreegenError, counted
+from treegen.data.plain_data import decode_text
+from treegen.errors import counted
 from treegen.files import FilePath, read_bytes
 from treegen.importers import load
-from treegen.importers.plain_data import decode_text
-from treegen.targets import SUFFIXES, check_target, export
+from treegen.targets import check_target, export, language_of
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.dialects import DIALECTS, find_dialect
 from treegen.verification.answers import Answers, Broken, Unavailable
@@ -102,7 +102,7 @@ class Verifier:
         file: FilePath | None = None,
         table: str | None = None,
     ) -> Verification:
-        to = to or ("sql" if dialect else _language_of(file))
+        to = to or ("sql" if dialect else language_of(file))
         check_target(to, dialect=dialect, table=table)
         code = None if file is None else decode_text(read_bytes(file), str(file))
         if to == "sql" and dialect is None:
@@ -146,7 +146,7 @@ class Verifier:
         got = answers.predictions
         if model.labels:
             got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
-        checks: list[tuple[str, Array, Array, Array]] = [
+        checks: list[tuple[str, Array, Array, Any]] = [
             ("prediction", expected, got, expected != got)
         ]
         checks += [("scores", scores, s, (scores != s).any(axis=1)) for s in answers.scores]
@@ -174,10 +174,3 @@ class Verifier:
             examples=tuple(map(example, wrong[:_MOST_EXAMPLES].tolist())),
             note="the probes at splits are a sample" if cases.is_sample else "",
         )
-
-
-def _language_of(file: FilePath | None) -> str:
-    for language, suffix in SUFFIXES.items():
-        if file is not None and Path(file).suffix.lower() == suffix:
-            return language
-    raise TreegenError(f"Say which language to check: {', '.join(SUFFIXES)}.")

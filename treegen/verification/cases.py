@@ -97,7 +97,7 @@ def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases
             columns[index] = _stacked(model.features[index], own, columns[index])
     covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
     gaps_as_nan = np.concatenate([np.zeros(n_user_rows), as_nan]).astype(bool)
-    return Cases(columns, gaps_as_nan, n_user_rows, is_sample, np.count_nonzero(covered))
+    return Cases(columns, gaps_as_nan, n_user_rows, is_sample, int(np.count_nonzero(covered)))
 
 
 def _table(model: Model, columns: dict[int, Column], n_rows: int) -> Table:

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,7 +130,7 @@ def run_sql(code: str, model: Model, cases: Cases, dialect: Dialect, table: str 
 
     if row_id not in returned or outputs.prediction not in returned:
         raise Broken(f"it does not return the table's columns and {outputs.prediction}")
-    rows.sort(key=lambda row, place=returned.index(row_id): row[place])  # type: ignore[misc]
+    rows.sort(key=itemgetter(returned.index(row_id)))
 
     def result(name: str) -> list[Any]:
         place = returned.index(name)

@@ -1,0 +1,159 @@
+"""The commands that start from a model."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Literal
+
+import treegen
+from treegen.arrays import Array
+from treegen.audit.rules import rules_text
+from treegen.cli.output import Output, emit, protect
+from treegen.compiler.rules import RuleList
+from treegen.errors import listing, notify
+from treegen.targets import SUFFIXES, language_of
+from treegen.targets.dialects import DIALECTS
+from treegen.verification import Verifier
+
+_FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!])", re.DOTALL)
+# Each target that `verify` checks when none is named, as (language, dialect).
+EVERY_TARGET = [(to, d) for to in SUFFIXES for d in (DIALECTS if to == "sql" else [None])]
+
+
+def predict(
+    model: Path, data: Path, /, *, output: Output = None, probabilities: bool = False
+) -> None:
+    """Predict each row of a table, as CSV.
+
+    Parameters
+    ----------
+    model
+        A model file or a dict tree.
+    data
+        A CSV file with the columns that the model uses.
+    output
+        The file to write, in place of standard output.
+    probabilities
+        Add a column for each class.
+    """
+    protect([model, data], [output])
+    loaded = treegen.load(model)
+    table = loaded.read(data)
+    columns: dict[str, Array] = {"prediction": loaded.predict(table)}
+    if probabilities:
+        shares = loaded.predict_proba(table).T
+        columns |= {
+            f"probability_{label}": s for label, s in zip(loaded.labels, shares, strict=True)
+        }
+    cells = [column.tolist() for column in columns.values()]
+    if inert := {label: _inert(label) for label in loaded.labels if _inert(label) != label}:
+        notify(f"A spreadsheet would run {listing(list(inert))}, so an apostrophe goes in front.")
+        cells[0] = [inert.get(label, label) for label in cells[0]]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
+    emit(text.getvalue(), output)
+
+
+def _inert(label: object) -> object:
+    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
+    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
+
+
+def rules(model: Path, /, *, format: Literal["text"] = "text", output: Output = None) -> None:
+    """Print a model's rules.
+
+    Parameters
+    ----------
+    model
+        A model file or a dict tree.
+    format
+        How to lay the rules out.
+    output
+        The file to write, in place of standard output.
+    """
+    protect([model], [output])
+    emit(rules_text(RuleList(treegen.load(model))), output)
+
+
+def export(
+    model: Path,
+    /,
+    *,
+    to: str | None = None,
+    output: Output = None,
+    name: str = "model",
+    dialect: str | None = None,
+    table: str | None = None,
+    probabilities: bool = False,
+) -> None:
+    """Write a model as source code.
+
+    Parameters
+    ----------
+    model
+        A model file or a dict tree.
+    to
+        python, c or sql. By default, the output file's ending decides.
+    output
+        The file to write, in place of standard output.
+    name
+        The prefix of the names in C.
+    dialect
+        sqlite (the default) or duckdb.
+    table
+        The table that the SQL reads; data by default.
+    probabilities
+        Make the SQL return a column for each class, and an ensemble's scores.
+    """
+    protect([model], [output])
+    code = treegen.export(
+        model,
+        to or language_of(output),
+        name=name,
+        dialect=dialect,
+        table=table,
+        probabilities=probabilities,
+    )
+    emit(code, output)
+
+
+def verify(
+    model: Path,
+    /,
+    *,
+    to: str | None = None,
+    dialect: str | None = None,
+    data: Path | None = None,
+    file: Path | None = None,
+    table: str | None = None,
+) -> int:
+    """Run generated code, and compare it with the model.
+
+    The exit status is 1 if they differ, and 2 if a target could not be run.
+
+    Parameters
+    ----------
+    model
+        A model file or a dict tree.
+    to
+        python, c or sql. By default, the file's language, or else every target.
+    dialect
+        sqlite (the default) or duckdb.
+    data
+        A CSV file of rows to check, besides treegen's own.
+    file
+        Generated code on disk, to check in place of a fresh export.
+    table
+        The table that the SQL reads.
+    """
+    verifier = Verifier(model, data)
+    checks = [(to, dialect)] if to or dialect or file else list(EVERY_TARGET)
+    results = []
+    for language, engine in checks:
+        own_table = table if engine or len(checks) == 1 else None
+        results.append(verifier.check(language, dialect=engine, file=file, table=own_table))
+        print(results[-1], flush=True)
+    if any(result.status == "failed" for result in results):
+        return 1
+    return 0 if all(results) else 2

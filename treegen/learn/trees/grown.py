@@ -1,0 +1,144 @@
+"""A tree as grown, with the figures at every node that pruning needs."""
+
+import functools
+import heapq
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treegen.arrays import Array, Flags, Floats, Ints, spans
+from treegen.data.columns import Numbers
+from treegen.learn.dataset import Dataset
+from treegen.learn.thresholds import short_thresholds
+from treegen.learn.trees import state as s
+from treegen.model.tree import Tree, arrange_tree
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A node's children are adjacent. Nodes under a pruned one remain, but cannot be reached."""
+
+    feature: Ints
+    first_child: Ints
+    n_branches: Ints
+    threshold: Floats
+    missing: Ints
+    other: Ints
+    members: Ints
+    rows: Ints
+    weight: Floats
+    tallies: Floats  # Each class's weight; for regression, the mean.
+    impurity: Floats  # Times the weight.
+
+    @functools.cached_property
+    def levels(self) -> list[tuple[Ints, Ints, Ints]]:
+        """For each depth: its splits, their children, and where each split's children start."""
+        levels: list[tuple[Ints, Ints, Ints]] = []
+        nodes: Ints = np.zeros(1, np.intp)
+        while len(splits := nodes[self.n_branches[nodes] > 0]):
+            counts = self.n_branches[splits]
+            nodes = spans(self.first_child[splits], counts)
+            levels.append((splits, nodes, np.cumsum(counts) - counts))
+        return levels
+
+    @functools.cached_property
+    def reachable(self) -> Ints:
+        """The nodes of the finished tree, in its order."""
+        return np.concatenate([[0], *(children for _, children, _ in self.levels)])
+
+    @functools.cached_property
+    def leaves(self) -> Ints:
+        return np.asarray(self.reachable[self.n_branches[self.reachable] == 0])
+
+    def keeping(self, splits: Flags) -> "Grown":
+        return replace(self, n_branches=self.n_branches * splits)
+
+    def summed_up(self, at_leaves: Array) -> Array:
+        """Give each split the sum of its children's entries."""
+        sums = at_leaves.copy()
+        for splits, children, starts in reversed(self.levels):
+            sums[splits] = np.add.reduceat(sums[children], starts)
+        return sums
+
+    def answers(self, is_classes: bool) -> Floats:
+        """Each node's class shares or mean. A node without rows answers as its parent does."""
+        if not is_classes:
+            return self.tallies
+        with np.errstate(invalid="ignore"):
+            shares = self.tallies / self.tallies.sum(axis=1, keepdims=True)
+        for splits, children, _ in self.levels if not self.rows.all() else ():
+            is_empty = self.rows[children] == 0
+            shares[children[is_empty]] = shares[
+                np.repeat(splits, self.n_branches[splits])[is_empty]
+            ]
+        return np.asarray(shares)
+
+    def importances(self, n_features: int) -> tuple[float, ...]:
+        gains = np.zeros(n_features)
+        for splits, children, starts in self.levels:
+            gain = self.impurity[splits] - np.add.reduceat(self.impurity[children], starts)
+            gains += np.bincount(self.feature[splits], np.maximum(gain, 0), n_features)
+        return tuple((gains / (gains.sum() or 1)).tolist())
+
+    def tree(self, is_classes: bool) -> Tree:
+        return arrange_tree(
+            children=np.arange(len(self.feature)),
+            child_start=self.first_child,
+            n_branches=self.n_branches,
+            feature=self.feature,
+            threshold=self.threshold,
+            missing=self.missing,
+            other=self.other,
+            members=self.members,
+            values=self.answers(is_classes),
+            rows=self.rows,
+        )
+
+
+def from_nodes(nodes: s.Nodes, dataset: Dataset) -> Grown:
+    facts, sums = nodes.facts[: nodes.used[0]], nodes.sums[: nodes.used[0]]
+    feature, n_branches = facts[:, s.FEATURE].copy(), facts[:, s.N_BRANCHES].copy()
+    is_number = np.array([isinstance(column, Numbers) for column in dataset.columns])
+    cuts = np.flatnonzero((n_branches > 0) & is_number[feature])
+    cuts = cuts[np.argsort(feature[cuts], kind="stable")]
+    ends = np.cumsum(np.bincount(feature[cuts], minlength=len(is_number))).tolist()
+    rows = facts[cuts][:, [s.LOW_ROW, s.HIGH_ROW]]
+    values = np.empty(rows.shape)
+    for column, start, stop in zip(dataset.columns, [0, *ends], ends, strict=False):
+        if isinstance(column, Numbers) and start < stop:
+            values[start:stop] = column.values[rows[start:stop]]
+    threshold = np.zeros(len(facts))
+    threshold[cuts] = short_thresholds(values[:, 0], values[:, 1])
+    return Grown(
+        feature=feature,
+        first_child=facts[:, s.FIRST_CHILD],
+        n_branches=n_branches,
+        threshold=threshold,
+        missing=facts[:, s.MISSING],
+        other=facts[:, s.OTHER] * ~is_number[feature],
+        members=nodes.members[: nodes.used[1]],
+        rows=facts[:, s.SIZE],
+        weight=sums[:, s.WEIGHT],
+        tallies=sums[:, s.TALLIES :] if dataset.labels else sums[:, s.MEAN : s.MEAN + 1],
+        impurity=sums[:, s.IMPURITY],
+    )
+
+
+def best_first(nodes: s.Nodes, max_leaves: int) -> Flags:
+    """Flag the splits that would be made by always taking the greatest gain that still fits."""
+    count = nodes.used[0]
+    first, n_branches = (nodes.facts[:count, column] for column in (s.FIRST_CHILD, s.N_BRANCHES))
+    if np.count_nonzero(n_branches == 0) <= max_leaves:
+        return np.asarray(n_branches > 0)
+    impurity, gains = nodes.sums[:count, s.IMPURITY], np.zeros(count)
+    if len(splits := np.flatnonzero(n_branches)):
+        gains[splits] = impurity[splits] - np.add.reduceat(impurity, first[splits])
+    kept = np.zeros(count, bool)
+    waiting, n_leaves = [(0.0, 0)], 1
+    while waiting and n_leaves < max_leaves:
+        node = heapq.heappop(waiting)[1]
+        if n_branches[node] and n_leaves + n_branches[node] - 1 <= max_leaves:
+            kept[node], n_leaves = True, n_leaves + n_branches[node] - 1
+            for child in range(first[node], first[node] + n_branches[node]):
+                heapq.heappush(waiting, (-float(gains[child]), child))
+    return kept

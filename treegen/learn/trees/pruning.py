@@ -1,0 +1,104 @@
+"""Pruning by held-out error, and by a cost for each leaf."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from treegen.arrays import Floats
+from treegen.learn.dataset import Dataset
+from treegen.learn.trees.grown import Grown
+from treegen.model.model import Model
+
+_N_COSTS = 48
+_ERRORS_PER_LEAF = 2.5
+_VARIANCES_PER_SPLIT = 8.0
+_ERROR_SHARE_PER_GROWTH = 0.02
+_ROWS_FOR_FULL_DOUBT = 100
+
+
+def training_errors(grown: Grown, dataset: Dataset) -> Floats:
+    """What each node would get wrong as a leaf: the weight of other classes, or squared error."""
+    return grown.weight - grown.tallies.max(axis=1) if dataset.labels else grown.impurity
+
+
+def held_out_errors(grown: Grown, held_out: Dataset) -> Floats:
+    """The same for rows that the tree has not seen."""
+    is_classes, count = bool(held_out.labels), len(grown.feature)
+    answers = grown.answers(is_classes)
+    model = Model(held_out.features, (grown.tree(is_classes),), (0.0,) * answers.shape[1])
+    node = grown.leaves[model.leaves(held_out.as_table(), threads=1)[:, 0]]
+    weights = np.ones(len(node)) if held_out.weights is None else held_out.weights
+    if is_classes:
+        at_leaves = np.bincount(node * answers.shape[1] + held_out.y, weights, answers.size)
+        tallies = grown.summed_up(at_leaves.reshape(answers.shape))
+        return np.asarray(tallies.sum(axis=1) - tallies[np.arange(count), answers.argmax(axis=1)])
+    y, mean = held_out.y - answers[0, 0], answers[:, 0] - answers[0, 0]
+    moments = [np.bincount(node, weights * y**power, count) for power in range(3)]
+    weight, total, squares = grown.summed_up(np.column_stack(moments)).T
+    return np.asarray(squares - 2 * mean * total + weight * mean**2)
+
+
+def prune_by_cost(grown: Grown, costs: Floats, split_costs: Floats | None = None) -> Grown:
+    """Keep the subtree whose leaves, and any splits, cost least in all. Ties go to the smaller."""
+    best, is_split = costs.copy(), np.zeros(len(costs), bool)
+    for splits, children, starts in reversed(grown.levels):
+        below, as_leaf = np.add.reduceat(best[children], starts), costs[splits]
+        if split_costs is not None:
+            below += split_costs[splits]
+        is_split[splits] = below < as_leaf * (1 - 1e-12)
+        best[splits] = np.minimum(below, as_leaf)
+    return grown.keeping(is_split)
+
+
+def prune_by_evidence(grown: Grown, dataset: Dataset) -> Grown:
+    """Keep what beats chance, then drop what adds too little for its size. It needs no new rows."""
+    errors = training_errors(grown, dataset)
+    doubt = min(1.0, len(dataset) / _ROWS_FOR_FULL_DOUBT)  # A textbook table is taken at its word.
+    split_costs = None
+    if dataset.labels:
+        # The more classes there are to choose from, the less a right answer can be luck.
+        doubt /= math.sqrt(max(1.0, _entropy(grown.tallies[0] / grown.weight[0])))
+        spread = np.sqrt(np.maximum(errors * (1 - errors / np.maximum(grown.weight, 1e-300)), 0))
+        costs = errors + doubt * (spread + _ERRORS_PER_LEAF)
+    else:
+        costs, split_costs = errors, doubt * _VARIANCES_PER_SPLIT * errors / grown.rows
+    grown = prune_by_cost(grown, costs, split_costs)
+    n_leaves = 0
+    while n_leaves != len(grown.leaves):
+        n_leaves = len(grown.leaves)
+        share = _ERROR_SHARE_PER_GROWTH * errors[grown.leaves].sum() / n_leaves
+        grown = prune_by_cost(grown, costs + share, split_costs)
+    return grown
+
+
+def _entropy(shares: Floats) -> float:
+    return -sum(share * math.log2(share) for share in shares.tolist() if share > 0)
+
+
+def prune_ahead(grown: Grown, errors: Floats) -> Grown:
+    """Keep a split only if its own branches lower the error, whatever lies below them."""
+    helps = np.zeros(len(errors), bool)
+    for splits, children, starts in grown.levels:
+        helps[splits] = np.add.reduceat(errors[children], starts) < errors[splits] * (1 - 1e-12)
+    return grown.keeping(helps)
+
+
+def cross_validated_alpha(
+    dataset: Dataset, grow: Callable[[Dataset, int], Grown], folds: int, seed: int
+) -> float:
+    """The cost of a leaf, for each unit of weight, that gives the least error across the folds."""
+    if len(dataset) < 2:
+        return 0.0
+    costs = totals = np.zeros(0)
+    for fold, is_held in enumerate(dataset.folds(folds, seed)):
+        grown = grow(dataset.take(~is_held), fold)
+        errors = training_errors(grown, dataset) / grown.weight[0]
+        held_out = held_out_errors(grown, dataset.take(is_held))
+        if not len(costs):
+            costs = max(errors[0], 1e-300) * np.geomspace(0.5, 0.01 / len(dataset), _N_COSTS)
+            totals = np.zeros(_N_COSTS)
+        for index in reversed(range(_N_COSTS)):  # A higher cost only prunes further.
+            grown = prune_by_cost(grown, errors + costs[index])
+            totals[index] += held_out[grown.leaves].sum()
+    return float(costs[np.argmax(totals <= totals.min() * (1 + 1e-9))])

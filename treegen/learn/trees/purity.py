@@ -1,0 +1,115 @@
+"""How pure a set of rows is.
+
+A set is summed up by its weight and a tally for each class. Regression is Gini with a single
+class, whose tally is the sum of the targets' distances from the node's mean. A split's gain is the
+purity of its parts less that of the whole.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Array, Floats
+from treegen.kernels import Kernel, inlined
+from treegen.learn.trees.sorting import CLASS_MASK, CLASS_SHIFT, ROW_MASK
+
+GINI, ENTROPY, SQUARED_ERROR = range(3)
+_BITS = 1 / math.log(2)
+
+
+class Targets(NamedTuple):
+    criterion: int
+    y: Floats  # Empty for classes, which the entries carry.
+    weights: Floats  # Empty where every row weighs 1.
+    n_log_n: Floats  # For whole n, when entropy needs it and rows weigh 1.
+
+
+@inlined
+def _n_log_n(n: float) -> float:
+    return n * math.log(n) * _BITS if n > 0 else 0.0
+
+
+@Kernel
+def fill_n_log_n(table: Floats) -> None:
+    for n in range(len(table)):
+        table[n] = _n_log_n(float(n))
+
+
+@inlined
+def term(targets: Targets, tally: float) -> float:
+    """What one class's tally adds towards purity."""
+    if targets.criterion != ENTROPY:
+        return tally * tally
+    return targets.n_log_n[np.uint32(tally)] if len(targets.n_log_n) else _n_log_n(tally)
+
+
+@inlined
+def purity(targets: Targets, terms: float, weight: float) -> float:
+    if targets.criterion == ENTROPY:
+        return terms - term(targets, weight)
+    return terms / weight if weight > 0 else 0.0
+
+
+@inlined
+def terms_of(targets: Targets, tallies: Floats) -> float:
+    terms = 0.0
+    for tally in tallies:
+        terms += term(targets, tally)
+    return terms
+
+
+@inlined
+def terms_of_rest(targets: Targets, total: Floats, part: Floats) -> float:
+    terms = 0.0
+    for index in range(len(total)):
+        terms += term(targets, total[index] - part[index])
+    return terms
+
+
+@inlined
+def read_entry(targets: Targets, entry: int, mean: float) -> tuple[int, float, float]:
+    """A row's class, what it adds to that class's tally, and its weight."""
+    row = entry & ROW_MASK
+    weight = targets.weights[row] if len(targets.weights) else 1.0
+    amount = weight * (targets.y[row] - mean) if len(targets.y) else weight
+    return (entry >> CLASS_SHIFT) & CLASS_MASK, amount, weight
+
+
+@inlined
+def add_rows(targets: Targets, entries: Array, mean: float, tallies: Floats) -> tuple[float, float]:
+    """Tally some rows. Returns their weight, and the most purity that they can add to any set."""
+    weight = ceiling = 0.0
+    if len(targets.y):
+        total = 0.0
+        for index in range(len(entries)):
+            _, amount, own = read_entry(targets, entries[index], mean)
+            total, weight = total + amount, weight + own
+            ceiling += amount * (targets.y[entries[index] & ROW_MASK] - mean)
+        tallies[0] += total
+        return weight, ceiling
+    if len(tallies) == 2 and not len(targets.weights):
+        ones = 0
+        for index in range(len(entries)):
+            ones += entries[index] & (1 << CLASS_SHIFT)
+        weight = float(len(entries))
+        tallies[0] += len(entries) - (ones >> CLASS_SHIFT)
+        tallies[1] += ones >> CLASS_SHIFT
+    else:
+        for index in range(len(entries)):
+            label, amount, own = read_entry(targets, entries[index], mean)
+            tallies[label] += amount
+            weight += own
+    return weight, weight if targets.criterion == GINI else 0.0
+
+
+@inlined
+def fill(array: Floats, value: float) -> None:
+    for index in range(len(array)):
+        array[index] = value
+
+
+@inlined
+def add(tallies: Floats, more: Floats, times: float) -> None:
+    for index in range(len(tallies)):
+        tallies[index] += times * more[index]

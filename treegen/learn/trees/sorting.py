@@ -1,0 +1,84 @@
+"""Sorting each column once. The grower keeps that order as it parts the rows.
+
+An entry packs a value's rank, its row's class and its row into 63 bits, so a scan reads one array.
+"""
+
+import numpy as np
+
+from treegen.arrays import Array, Floats
+from treegen.data.columns import Levels
+from treegen.kernels import Kernel, Workers
+from treegen.learn.dataset import MOST_CLASSES, Dataset
+
+CLASS_SHIFT = 26
+RANK_SHIFT = 37
+ROW_MASK = 2**CLASS_SHIFT - 1
+CLASS_MASK = MOST_CLASSES - 1
+GAP = 2**26 - 1  # The rank of a missing value, which sorts last.
+
+_HIGHEST = 2**63 - 1
+_LONGEST_REPAIR = 16
+
+
+@Kernel
+def _pack(values: Floats, bits: Array, row_mask: int, keys: Array) -> None:
+    """Integers that sort as the values do, with the lowest bits given up for the row."""
+    for row in range(len(values)):
+        key = bits[row] ^ ((bits[row] >> 63) & _HIGHEST)
+        keys[row] = ((key if values[row] == values[row] else _HIGHEST) & ~row_mask) | row
+
+
+@Kernel
+def _rank(values: Floats, classes: Array, row_mask: int, keys: Array, ordered: Floats) -> bool:
+    """Turn sorted keys into entries. Fails where the bits given up left much out of order."""
+    for index in range(len(keys)):
+        ordered[index] = values[keys[index] & row_mask]
+    for index in range(1, len(keys)):
+        if ordered[index] < ordered[index - 1]:
+            at, value, key = index, ordered[index], keys[index]
+            while at > 0 and value < ordered[at - 1]:
+                ordered[at], keys[at] = ordered[at - 1], keys[at - 1]
+                at -= 1
+                if index - at > _LONGEST_REPAIR:
+                    return False
+            ordered[at], keys[at] = value, key
+    rank, previous = 0, ordered[0]
+    for index in range(len(keys)):
+        row, value = keys[index] & row_mask, ordered[index]
+        rank += value != previous
+        previous = value
+        keys[index] = ((rank if value == value else GAP) << RANK_SHIFT) | row
+        keys[index] |= np.int64(classes[row]) << CLASS_SHIFT
+    return True
+
+
+def sorted_entries(dataset: Dataset, team: Workers, steps: float) -> Array:
+    """A row of entries for each column. A category's rank is its code."""
+    n_rows, n_columns = len(dataset), len(dataset.columns)
+    entries = np.empty((n_columns, n_rows), np.int64)
+    classes = dataset.y.astype(np.uint16) if dataset.labels else np.zeros(n_rows, np.uint16)
+    row_mask = 2 ** n_rows.bit_length() - 1
+    pack, rank = _pack.sized(steps), _rank.sized(steps)
+    waiting = iter(range(n_columns))
+
+    def sort(_: int) -> None:
+        values, ordered = np.empty((2, n_rows))
+        for index in waiting:
+            column, keys = dataset.columns[index], entries[index]
+            if isinstance(column, Levels):
+                keys[:] = column.codes & GAP
+                keys <<= RANK_SHIFT - CLASS_SHIFT
+                keys |= classes
+                keys <<= CLASS_SHIFT
+                keys |= np.arange(n_rows, dtype=np.int32)
+                keys.sort()
+                continue
+            values[:] = column.values
+            pack(values, values.view(np.int64), row_mask, keys)
+            keys.sort()
+            if not rank(values, classes, row_mask, keys, ordered):
+                keys[:] = np.argsort(values, kind="stable")
+                rank(values, classes, row_mask, keys, ordered)
+
+    team.run(sort, min(team.count, 1 + entries.size // 50_000))
+    return entries
