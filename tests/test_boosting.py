@@ -1,71 +1,25 @@
 """Boosting as a user sees it, beside scikit-learn and hand calculations."""
 
 import math
-import subprocess
-import sys
-import threading
 
 import numpy as np
 import pandas as pd
 import pytest
+from boosting_support import (
+    REGRESSION_LOSSES,
+    boost,
+    compiled_kernels,  # noqa: F401
+    grid,
+    messy,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble, metrics
 from sklearn.datasets import make_classification, make_friedman1
 
-import treegen
-from treegen import TreegenError, kernels
-from treegen.learn import fit
-from treegen.learn.boosting import losses, workspace
-from treegen.learn.dataset import read_dataset
-from treegen.learn.options import Options
+from treegen import TreegenError
 
-REGRESSION_LOSSES = ["squared", "absolute", "huber", "quantile"]
 ONE_STEP = {"n_trees": 1, "learning_rate": 1.0}
-
-
-def run_kernels(monkeypatch, *, compiled):
-    for name in ("_STEPS_TO_LOAD", "_STEPS_TO_COMPILE"):
-        monkeypatch.setattr(kernels, name, 0 if compiled else math.inf)
-
-
-@pytest.fixture(autouse=True)
-def compiled_kernels(monkeypatch):
-    run_kernels(monkeypatch, compiled=True)
-
-
-def boost(x, y, **options):
-    model = treegen.train(x, y, "gbdt", **options)
-    assert model.flaw() is None
-    return model
-
-
-def grid(n_rows, seed=0):
-    """Few enough distinct values that every library finds the same cuts."""
-    rng = np.random.default_rng(seed)
-    x = rng.integers(0, 40, (n_rows, 4)).astype(float)
-    return x, np.sin(x[:, 0] / 5) * x[:, 1] / 10 + x[:, 2] / 20 + rng.normal(0, 0.5, n_rows)
-
-
-def messy(n_rows, loss, seed=0):
-    """Every awkward kind of column, and a target that depends on most of them."""
-    rng = np.random.default_rng(seed)
-    plain, city = rng.normal(size=n_rows), rng.integers(0, max(2, n_rows // 40), n_rows)
-    gaps, colour = rng.random(n_rows) < 0.2, rng.choice(["red", "green", "blue", None], n_rows)
-    x = {
-        "plain": plain.astype(np.float32),
-        "gappy": np.where(gaps, np.nan, rng.normal(size=n_rows)),
-        "strided": rng.integers(-5, 5, 2 * n_rows)[::2],
-        "endless": rng.choice([-np.inf, -1e300, 0.0, 5e-324, np.inf, np.nan], n_rows),
-        "constant": np.ones(n_rows),
-        "empty": np.full(n_rows, np.nan),
-        "colour": colour,
-        "city": np.char.add("c", city.astype(str)),
-    }
-    y = plain + gaps + np.isinf(x["endless"]) + (colour == "red") + city % 3 + x["strided"] / 5
-    y += rng.normal(size=n_rows)
-    cuts = {"logistic": [2], "softmax": [1, 3]}
-    return x, np.digitize(y, cuts[loss]) if loss in cuts else y
 
 
 def used(model):
@@ -372,71 +326,3 @@ def test_the_model_parts_rows_as_training_did(n_rows, loss, leaf_rows, leaves, *
     assert max(tree.n_leaves for tree in model.trees) <= leaves
     assert not {"constant", "empty"} & set(used(model))
     assert sum(model.importances) == pytest.approx(1 if model.used_features else 0)
-
-
-@pytest.mark.parametrize("loss", ["squared", "huber", "logistic", "softmax"])
-def test_any_number_of_threads_gives_the_same_model(loss):
-    x, y = messy(50_000, loss)
-    weights = np.random.default_rng(0).exponential(size=len(y))
-    options = {"loss": loss, "n_trees": 3, "sample_weight": weights}
-    if loss != "squared":
-        options |= {"row_sample": 0.8, "column_sample": 0.7, "early_stopping": 2}
-    assert len({boost(x, y, threads=count, **options).to_json() for count in (1, 2, 5)}) == 1
-
-
-def test_more_threads_than_columns_give_the_same_model():
-    x, y = grid(40_000)
-    assert len({boost(x[:, :1], y, n_trees=3, threads=n).to_json() for n in (1, 4)}) == 1
-
-
-@pytest.mark.parametrize("loss", [*REGRESSION_LOSSES, "logistic", "softmax"])
-@pytest.mark.filterwarnings("error")
-def test_plain_python_gives_the_same_model(loss, monkeypatch):
-    x, y = messy(120, loss)
-    options = {"loss": loss, "n_trees": 3, "max_leaves": 6, "row_sample": 0.9, "column_sample": 0.8}
-    options["sample_weight"] = np.arange(1, 121)
-    compiled = boost(x, y, **options).to_json()
-    run_kernels(monkeypatch, compiled=False)
-    assert boost(x, y, **options).to_json() == compiled
-
-
-def test_too_little_memory_for_histograms_gives_the_same_model(monkeypatch):
-    x, y = messy(5000, "squared")
-    roomy = boost(x, y, n_trees=3).to_json()
-    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 0)
-    assert boost(x, y, n_trees=3).to_json() == roomy
-
-
-def test_a_textbook_table_is_learned_without_compiling(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    script = """
-import itertools, treegen
-rows = list(itertools.product(["sun", "rain", "cloud"], ["hot", "cold"], [1.5, 2.5, 3.5]))
-labels = [sky == "cloud" or (heat == "hot") == (wind > 2) for sky, heat, wind in rows]
-assert treegen.train(rows, labels, "gbdt").predict(rows).tolist() == labels
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
-    assert not list(tmp_path.rglob("*.nbc"))
-
-
-def test_progress_counts_every_tree():
-    x, y = messy(100, "softmax")
-    options, shares = Options(algorithm="gbdt", n_trees=2), []
-    fit(read_dataset(x, y, options), options, shares.append)
-    assert shares == pytest.approx(np.arange(1, 7) / 6)
-
-
-@pytest.mark.parametrize("first_thread", [True, False])
-def test_an_interrupted_thread_leaves_no_other_waiting(first_thread, monkeypatch):
-    write = losses.Squared.write_gradients
-
-    def interrupted(self, scores, output, rows, pairs):
-        if (rows.start == 0) == first_thread:
-            raise KeyboardInterrupt
-        write(self, scores, output, rows, pairs)
-
-    monkeypatch.setattr(losses.Squared, "write_gradients", interrupted)
-    before = threading.active_count()
-    with pytest.raises(KeyboardInterrupt):
-        boost(*grid(20_000), threads=2)
-    assert threading.active_count() == before

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -79,7 +80,7 @@ def test_bins_follow_the_thresholds(n_rows):
     values[:4] = np.nan, np.inf, -np.inf, -0.0
     training, validation = (Rows([Numbers(part)], range(n_rows)) for part in (values, -values))
     with workers(2) as team:
-        binned = bin_table(training, validation, 1, rng, team)
+        binned = bin_table(training, validation, SimpleNamespace(level_rows=1, steps=0), rng, team)
     expected = np.searchsorted(binned.lanes[0].thresholds, np.append(values, -values))
     assert (binned.by_lane[0] == expected).all()
     assert (binned.by_row[:, 0] == expected).all()

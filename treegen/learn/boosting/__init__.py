@@ -23,7 +23,7 @@ def fit_boosted(dataset: Dataset, options: Options, team: Workers, report: Repor
     settings = read_settings(dataset, options)
     rng = np.random.default_rng(options.seed)
     (training, target), (validation, held) = _divide(dataset, options)
-    binned = bin_table(training, validation, settings.level_rows, rng, team)
+    binned = bin_table(training, validation, settings, rng, team)
     loss = make_loss(target, len(dataset.labels), settings, rng)
     grower = Grower(binned, loss, settings, rng, team)
     n_outputs = len(loss.base)

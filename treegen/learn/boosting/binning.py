@@ -13,6 +13,7 @@ from treegen.arrays import Array, Floats, Ints
 from treegen.data.columns import Column, Levels, Numbers
 from treegen.kernels import Kernel, Workers
 from treegen.learn.boosting.integers import signed, unsigned
+from treegen.learn.boosting.settings import Settings
 from treegen.learn.thresholds import short_thresholds
 
 BINS = 256
@@ -20,6 +21,7 @@ _LANE_LEVELS = BINS - 2
 _MOST_LEVELS = 32 * _LANE_LEVELS
 _SAMPLE_ROWS = 100_000
 _CHUNK_ROWS = 65_536
+_STEPS_PER_VALUE = 7
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,13 @@ class Binned:
 
 
 def bin_table(
-    training: Rows, validation: Rows, level_rows: int, rng: np.random.Generator, team: Workers
+    training: Rows, validation: Rows, settings: Settings, rng: np.random.Generator, team: Workers
 ) -> Binned:
-    """A level gets a bin of its own only if it has `level_rows` training rows."""
-    lanes = _plan_lanes(training, level_rows, rng, team)
+    lanes = _plan_lanes(training, settings.level_rows, rng, team)
     n_rows = len(training) + len(validation)
     by_lane = np.empty((len(lanes), n_rows), np.uint8)
     by_row = np.empty((n_rows, len(lanes)), np.uint8)
-    find_bins = _find_bins.sized(3 * by_row.size)
+    find_bins = _find_bins.sized(max(settings.steps, _STEPS_PER_VALUE * by_row.size))
     step = min(_CHUNK_ROWS, -(-n_rows // team.count))
     chunks = [
         (rows, slice(start, start + step), offset + start, offset + min(start + step, len(rows)))

@@ -1,4 +1,4 @@
-"""Running the growth kernels: their memory, their threads, and the sampling for each tree."""
+"""Running the growth kernels: their threads, and the sampling for each tree."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 from treegen.arrays import Array, Floats, Ints
 from treegen.kernels import Workers
-from treegen.learn.boosting.barrier import cancel
+from treegen.learn.boosting.barrier import cancel, new_barrier
 from treegen.learn.boosting.binning import Binned
 from treegen.learn.boosting.growth import grow
 from treegen.learn.boosting.losses import Loss
@@ -47,8 +47,7 @@ class Grower:
     ) -> None:
         self._loss, self._settings, self._rng, self._team = loss, settings, rng, team
         self._n_training = binned.n_training
-        n_rows, n_lanes = binned.by_row.shape
-        self._scores = np.repeat(loss.base[:, None], n_rows, axis=1)
+        self._scores = np.repeat(loss.base[:, None], len(binned.by_row), axis=1)
         self._unscored: tuple[Ints, Floats, Floats] | None = None
         self._lane_features = np.array([lane.feature for lane in binned.lanes])
         n_threads = len(team.shares(binned.n_training, _SHARD_ROWS))
@@ -56,10 +55,16 @@ class Grower:
         self._shared = new_shared(binned, n_threads, settings.max_leaves)
         self._privates = [new_private(binned, self._shared, index) for index in range(n_threads)]
 
-        visits = settings.rounds * len(loss.base) * n_rows
-        self._deal_rows = deal_rows.sized(visits)
-        self._grow = grow.sized(20 * visits * (n_lanes + 2))
-        self._add_leaves = add_leaves.sized(visits)
+        self._deal_rows = deal_rows.sized(settings.steps)
+        self._grow = grow.sized(settings.steps)
+        self._add_leaves = add_leaves.sized(settings.steps)
+        self._compile_here()
+
+    def _compile_here(self) -> None:
+        """Start a cancelled job in the main thread, the only one where Ctrl-C stops compilation."""
+        idle = self._shared._replace(barrier=new_barrier(1))
+        cancel(idle.barrier)
+        self._grow(self._table, np.arange(0), idle, self._privates[0], self._rules())
 
     def scores(self) -> Floats:
         """The scores from all trees so far, with a column for each row."""

@@ -51,7 +51,6 @@ class Loss(ABC):
         self._weights = _NONE if target.weights is None else target.weights
         self._heaviest = 1.0 if target.weights is None else float(target.weights.max())
         self._total_weight = n_rows if target.weights is None else float(target.weights.sum())
-        self._steps = 4 * n_rows * settings.rounds * len(base)
         self._aim(self._heaviest)
 
     def _aim(self, largest_gradient: float) -> None:
@@ -87,7 +86,7 @@ class _Regression(Loss):
     def __init__(self, target: Target, settings: Settings, base: float) -> None:
         super().__init__(target, settings, np.array([base]))
         self._spread = max(float(np.abs(target.y - base).max()), _SMALLEST_GRADIENT)
-        self._gradients = residual_gradients.sized(self._steps)
+        self._gradients = residual_gradients.sized(settings.steps)
         self._peaks: dict[int, float] = {}
 
     def write_gradients(self, scores: Floats, output: int, rows: slice, pairs: Ints) -> None:
@@ -187,8 +186,8 @@ class LogLoss(Loss):
         typical_weight = 1.0 if target.weights is None else quantile(Target(target.weights), 0.5)
         self.least_hessian = _LEAST_LOGIT_HESSIAN * typical_weight
         self._tops, self._totals = np.empty((2, len(target.y) * is_softmax))
-        self._gradients = class_gradients.sized(self._steps)
-        self._add_up = softmax_totals.sized(self._steps) if is_softmax else None
+        self._gradients = class_gradients.sized(settings.steps)
+        self._add_up = softmax_totals.sized(settings.steps) if is_softmax else None
 
     def write_gradients(self, scores: Floats, output: int, rows: slice, pairs: Ints) -> None:
         odds = self._tops[rows], self._totals[rows]

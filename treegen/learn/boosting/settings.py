@@ -6,6 +6,7 @@ from treegen.errors import TreegenError
 from treegen.learn.dataset import Dataset
 from treegen.learn.options import Loss, Options, reject_unused
 
+_STEPS_PER_CELL = 20
 _LEAF_ROWS = 20
 _LEVEL_ROWS = 10
 _FEWEST_LEAVES = 20  # On a small table, the default leaf shrinks to leave room for this many.
@@ -25,6 +26,7 @@ class Settings:
     l2: float
     row_sample: float
     column_sample: float
+    steps: int  # The whole job's size, so that its kernels compile together or not at all.
 
 
 def read_settings(dataset: Dataset, options: Options) -> Settings:
@@ -38,10 +40,12 @@ def read_settings(dataset: Dataset, options: Options) -> Settings:
     leaf_rows = options.min_samples_leaf or max(1, min(_LEAF_ROWS, len(dataset) // _FEWEST_LEAVES))
     max_depth = len(dataset) if options.max_depth is None else options.max_depth
     room = min(max(1, len(dataset) // leaf_rows), 2 ** min(max_depth, 31))
+    rounds = options.n_trees or 100
+    n_trees = rounds * (len(dataset.labels) if loss == "softmax" else 1)
     return Settings(
         loss=loss,
         quantile=options.quantile or 0.5,
-        rounds=options.n_trees or 100,
+        rounds=rounds,
         learning_rate=options.learning_rate or 0.1,
         max_leaves=min(options.max_leaves or 31, room),
         max_depth=max_depth,
@@ -51,6 +55,7 @@ def read_settings(dataset: Dataset, options: Options) -> Settings:
         l2=options.l2 or 0.0,
         row_sample=options.row_sample or 1.0,
         column_sample=options.column_sample or 1.0,
+        steps=_STEPS_PER_CELL * n_trees * len(dataset) * (len(dataset.columns) + 2),
     )
 
 
