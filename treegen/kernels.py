@@ -60,7 +60,7 @@ def _lower(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
 
 
 class Kernel(Generic[F]):
-    """Decorates a hot loop that Python calls. Its helpers must live in the same folder."""
+    """Decorates a hot loop that Python calls."""
 
     def __init__(self, function: F) -> None:
         self._function = function
@@ -91,17 +91,19 @@ class Kernel(Generic[F]):
             function, extra = _unregistered.pop()
             numba.extending.register_jitable(**options, **extra)(function)
         # Numba's cache watches only the kernel's own file, and would miss a changed helper.
-        self._function.__qualname__ += "_" + _digest(Path(inspect.getfile(self._function)).parent)
+        self._function.__qualname__ += "_" + _digest(self._function)
         dispatcher = numba.njit(nogil=True, **options)(self._function)
         with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each run.
             dispatcher.enable_caching()
         return dispatcher
 
 
-@functools.cache
-def _digest(folder: Path) -> str:
-    sources = b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:8]
+def _digest(kernel: Callable[..., Any]) -> str:
+    """A hash of the source in the kernel's folder, and of the helpers that its module imports."""
+    files = set(Path(inspect.getfile(kernel)).parent.glob("*.py"))
+    imported = filter(inspect.isfunction, kernel.__globals__.values())
+    files |= {Path(inspect.getfile(f)) for f in imported if f.__module__.startswith("treegen.")}
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:8]
 
 
 @functools.cache

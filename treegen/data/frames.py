@@ -73,7 +73,7 @@ def _array(data: Any) -> Array:
 
 
 def read_column(source: Any, name: str) -> Column:
-    if nw.dependencies.is_pandas_series(source):
+    if not isinstance(source, nw.Series) and nw.dependencies.is_pandas_series(source):
         if isinstance(source.dtype, np.dtype) and source.dtype.kind in "biuf":
             return Numbers(source.to_numpy())
         try:

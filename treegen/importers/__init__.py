@@ -29,6 +29,9 @@ def load(
     """
     if task not in (None, *_TASKS):
         raise TreegenError(f"There is no task {task!r}. {suggestion(task, _TASKS)}")
+    source = getattr(source, "best_estimator_", source)  # A fitted search over parameters.
+    if isinstance(fitted := getattr(source, "model_", None), Model):
+        source = fitted
     found = _read_file(Path(source)) if isinstance(source, str | os.PathLike) else source
     if isinstance(found, Mapping) or (found is not source and not isinstance(found, Model)):
         return from_dict(found, task, feature_names)

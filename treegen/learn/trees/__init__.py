@@ -99,6 +99,7 @@ def _criterion(dataset: Dataset, options: Options) -> int:
 def _rules(dataset: Dataset, options: Options, method: Prune) -> Rules:
     is_cart, is_c45 = options.algorithm == "cart", options.algorithm == "c45"
     ample = options.min_samples_leaf or (2 if is_c45 else 1)
+    futile = pruning.fewest_rows_for_evidence(dataset) if method == "auto" else 0
     return Rules(
         is_multiway=not is_cart,
         by_gain_ratio=is_c45,
@@ -106,7 +107,7 @@ def _rules(dataset: Dataset, options: Options, method: Prune) -> Rules:
         charges_for_categories=is_cart and method != "none",
         max_depth=len(dataset) if options.max_depth is None else options.max_depth,
         max_leaves=options.max_leaves or 2**62,
-        min_split=max(options.min_samples_split or 2, 2 * ample),
+        min_split=max(options.min_samples_split or 2, 2 * ample, futile),
         min_leaf=options.min_samples_leaf or 1,
         min_ample=ample,
         min_impurity=options.min_impurity or 0.0,

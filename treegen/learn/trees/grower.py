@@ -1,10 +1,11 @@
 """The one grower behind ID3, C4.5 and CART.
 
-It takes nodes in batches. For each batch, threads search their own columns, one thread splits the
-nodes, and threads move the rows of their own columns. No result depends on who did which column.
+It takes nodes in batches: search them, choose their splits, split them, and move their rows.
+Threads share a batch by node, or by column while nodes are few. No result depends on who did what.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +13,17 @@ import numpy as np
 from treegen.arrays import Array, Floats
 from treegen.data.columns import Levels
 from treegen.errors import TreegenError
-from treegen.kernels import Kernel, Workers
+from treegen.kernels import Workers
 from treegen.learn.dataset import Dataset
 from treegen.learn.progress import Report
+from treegen.learn.trees import search, splitting
 from treegen.learn.trees import state as s
 from treegen.learn.trees.category_search import Groups
 from treegen.learn.trees.grown import Grown, best_first, from_nodes
 from treegen.learn.trees.purity import ENTROPY, Targets, fill_n_log_n
-from treegen.learn.trees.search import choose_column, make_offers, node_at
 from treegen.learn.trees.sorting import sorted_entries
-from treegen.learn.trees.splitting import finish_node, move_rows, split_node, take_rows
 
-_ROOT, _SEARCH, _SPLIT, _MOVE = 1, 2, 4, 8
-_OFFERS_PER_BATCH = 2**16
+_OFFERS_PER_BATCH = 2**17
 _CELLS_PER_THREAD = 40_000
 _MOST_TALLIES = 2**27
 
@@ -37,118 +36,96 @@ class _Desk(NamedTuple):
     spare: Array
 
 
-@Kernel
-def _work(
-    stages: int,
-    targets: Targets,
-    rules: s.Rules,
-    columns: s.Columns,
-    nodes: s.Nodes,
-    first: int,
-    stop: int,
-    wanted: Array,
-    offers: Floats,
-    desk: _Desk,
-) -> int:
-    """Do some stages for nodes `first .. stop`. Returns where it stopped for lack of room."""
-    groups, room = desk.groups, len(desk.groups.code)
-    if stages == _ROOT:
-        take_rows(targets, nodes, first, columns.entries[0])
-        finish_node(targets, rules, nodes, first)
-    for index in range(first, stop):
-        facts, own = nodes.facts[index], offers[(index - first) % len(offers)]
-        if stages & _SEARCH and facts[s.IS_OPEN]:
-            make_offers(targets, rules, columns, nodes, index, wanted, own, groups, desk.scratch)
-        if stages & _SPLIT and facts[s.IS_OPEN]:
-            if nodes.used[0] + room > len(nodes.facts) or nodes.used[1] + room > len(nodes.members):
-                return index
-            facts[s.IS_OPEN] = False
-            column = choose_column(rules, columns, node_at(nodes, index), own)
-            if column >= 0:
-                split_node(
-                    targets, rules, columns, nodes, index, column, own[column], groups, desk.scratch
-                )
-        if stages & _MOVE and facts[s.IS_OPEN]:
-            for column in wanted:
-                move_rows(columns, nodes, index, column, desk.spare, groups.order)
-    return stop
-
-
-def grow(
-    dataset: Dataset,
-    criterion: int,
-    rules: s.Rules,
-    team: Workers,
-    report: Report,
-) -> Grown:
-    nodes = _grow_nodes(dataset, criterion, rules, team, report)
+def grow(dataset: Dataset, criterion: int, rules: s.Rules, team: Workers, report: Report) -> Grown:
+    nodes = _Grower(dataset, criterion, rules, team).run(report)
     nodes.facts[: nodes.used[0], s.N_BRANCHES] *= best_first(nodes, rules.max_leaves)
-    return from_nodes(nodes, dataset)
+    return from_nodes(nodes, dataset, team)
 
 
-def _grow_nodes(
-    dataset: Dataset, criterion: int, rules: s.Rules, team: Workers, report: Report
-) -> s.Nodes:
-    n_rows, n_columns, width = len(dataset), len(dataset.columns), len(dataset.labels) or 1
-    depth = max(1, min(rules.max_depth, math.log2(n_rows)))
-    steps = 10 * n_rows * n_columns * depth
-    work = _work.sized(steps)
-    columns = _columns(dataset, rules, team, steps)
-    targets = _targets(dataset, criterion, steps)
-    room = int(columns.n_categories.max()) + 3
-    n_threads = max(1, min(team.count, n_columns, n_rows * n_columns // _CELLS_PER_THREAD))
-    desks = [_desk(n_rows, room, width) for _ in range(n_threads)]
-    every = np.arange(n_columns)
-    shares = [every[thread::n_threads].copy() for thread in range(n_threads)]
-    batch = min(n_rows, 1 + _OFFERS_PER_BATCH // n_columns)
-    offers = np.empty((batch, n_columns, s.N_TERMS))
-    nodes = s.Nodes(
-        np.zeros((1, s.N_FACTS), np.int32),
-        np.zeros((1, s.TALLIES + width)),
-        np.zeros((0, 3), np.int32),
-        np.array([1, 0]),
-    )
-
-    def alone(stages: int, stop: int) -> int:
-        return work(
-            stages,
-            targets,
-            rules,
-            columns,
-            nodes,
-            done,
-            stop,
-            every,
-            offers[:1] if stages != _SPLIT else offers,
-            desks[0],
+class _Grower:
+    def __init__(self, dataset: Dataset, criterion: int, rules: s.Rules, team: Workers) -> None:
+        n_rows, n_columns, width = len(dataset), len(dataset.columns), len(dataset.labels) or 1
+        self.rules, self.team = rules, team
+        self.likely_cells = n_rows * n_columns * max(1, min(rules.max_depth, math.log2(n_rows)))
+        steps = 10 * self.likely_cells
+        self.make_offers = search.make_offers.sized(steps)
+        self.accept_offers = search.accept_offers.sized(steps)
+        self.split_nodes = splitting.split_nodes.sized(steps)
+        self.move_rows = splitting.move_rows.sized(steps)
+        self.columns = _columns(dataset, rules, team, steps)
+        self.targets = _targets(dataset, criterion, steps)
+        room = int(self.columns.n_categories.max()) + 3
+        n_threads = max(1, min(team.count, n_rows * n_columns // _CELLS_PER_THREAD))
+        self.desks = [_desk(n_rows, room, width) for _ in range(n_threads)]
+        self.every_column = np.arange(n_columns)
+        batch = min(n_rows, 1 + _OFFERS_PER_BATCH // n_columns)
+        self.offers = np.empty((batch, n_columns, s.N_TERMS))
+        self.nodes = s.Nodes(
+            facts=np.zeros((256, s.N_FACTS), np.int32),
+            sums=np.zeros((256, s.TALLIES + width)),
+            members=np.zeros((256, 3), np.int32),
+            used=np.array([1, 0]),
         )
+        splitting.plant_root.sized(steps)(self.targets, rules, self.nodes, self.columns.entries[0])
 
-    def together(stage: int, stop: int) -> None:
-        team.run(
-            lambda t: work(
-                stage, targets, rules, columns, nodes, done, stop, shares[t], offers, desks[t]
-            ),
-            n_threads,
-        )
+    def run(self, report: Report) -> s.Nodes:
+        done = cells = 0
+        while done < self.nodes.used[0]:
+            stop = min(int(self.nodes.used[0]), done + len(self.offers))
+            cells += self._grow_batch(done, stop)
+            done = stop
+            if self.nodes.used[0] > self.rules.max_leaves + 1:
+                _close_outranked(self.nodes, done, self.rules.max_leaves)
+            report(min(0.99, cells / (1.2 * self.likely_cells)))
+        return self.nodes
 
-    done = cells = 0
-    alone(_ROOT, 0)
-    while done < nodes.used[0]:
-        stop = min(int(nodes.used[0]), done + batch)
-        nodes = _with_room(nodes, 2 * (stop - done) + room)
-        facts = nodes.facts[done:stop]
-        size = int(facts[:, s.SIZE] @ facts[:, s.IS_OPEN]) * n_columns
-        if n_threads > 1 and size > n_threads * _CELLS_PER_THREAD:
-            together(_SEARCH, stop)
-            stop = alone(_SPLIT, stop)
-            together(_MOVE, stop)
-        else:
-            stop = alone(_SEARCH | _SPLIT | _MOVE, stop)
-        done, cells = stop, cells + size
-        if nodes.used[0] > rules.max_leaves + 1:
-            _close_outranked(nodes, done, rules.max_leaves)
-        report(min(0.99, cells / (n_rows * n_columns * depth * 1.2)))
-    return nodes
+    def _grow_batch(self, first: int, stop: int) -> int:
+        """Returns the number of cells that it searched."""
+        targets, rules, columns, desks = self.targets, self.rules, self.columns, self.desks
+        facts, offers = self.nodes.facts[first:stop], self.offers[: stop - first]
+        ends = (facts[:, s.SIZE] * facts[:, s.IS_OPEN]).cumsum()
+        n_rows = int(ends[-1])
+        n_threads = max(1, min(len(desks), n_rows * len(self.every_column) // _CELLS_PER_THREAD))
+        by_node = by_either = [(0, len(offers), self.every_column)]
+        if n_threads > 1:
+            cuts = [
+                0,
+                *np.searchsorted(ends, np.arange(1, n_threads) * n_rows / n_threads),
+                len(offers),
+            ]
+            by_node = by_either = [(int(a), int(b), self.every_column) for a, b in pairwise(cuts)]
+            if np.diff(ends, prepend=0).max() * 16 * n_threads > n_rows:
+                by_either = [
+                    (0, len(offers), self.every_column[t::n_threads].copy())
+                    for t in range(n_threads)
+                ]
+
+        def find(thread: int) -> None:
+            (a, b, wanted), (groups, scratch, _) = by_either[thread], desks[thread]
+            self.make_offers(
+                targets, rules, columns, self.nodes, first + a, wanted, offers[a:b], groups, scratch
+            )
+
+        def split(thread: int) -> None:
+            (a, b, _), (groups, scratch, _) = by_node[thread], desks[thread]
+            self.split_nodes(
+                targets, rules, columns, self.nodes, first + a, offers[a:b], groups, scratch
+            )
+            if by_either is by_node:
+                move(thread)
+
+        def move(thread: int) -> None:
+            (a, b, wanted), (groups, _, spare) = by_either[thread], desks[thread]
+            self.move_rows(columns, self.nodes, first + a, first + b, wanted, spare, groups.order)
+
+        if n_rows:
+            self.team.run(find, n_threads)
+            self.accept_offers(rules, columns, self.nodes, first, offers)
+            self.nodes = _with_room(self.nodes)
+            self.team.run(split, n_threads)
+            if by_either is not by_node:
+                self.team.run(move, n_threads)
+        return n_rows * len(self.every_column)
 
 
 def _close_outranked(nodes: s.Nodes, done: int, max_leaves: int) -> None:
@@ -191,12 +168,12 @@ def _desk(n_rows: int, room: int, width: int) -> _Desk:
     return _Desk(groups, np.empty((16, width))[7:9], np.empty(n_rows, np.int64))
 
 
-def _with_room(nodes: s.Nodes, more: int) -> s.Nodes:
-    def enlarged(array: Array, used: int) -> Array:
-        if used + more <= len(array):
+def _with_room(nodes: s.Nodes) -> s.Nodes:
+    def enlarged(array: Array, needed: int) -> Array:
+        if needed <= len(array):
             return array
-        larger = np.zeros((2 * (used + more) + 256, array.shape[1]), array.dtype)
-        larger[:used] = array[:used]
+        larger = np.zeros((3 * needed, array.shape[1]), array.dtype)  # Unused pages cost nothing.
+        larger[: len(array)] = array
         return larger
 
     n_nodes, n_members = nodes.used.tolist()

@@ -8,10 +8,13 @@ import numpy as np
 
 from treegen.arrays import Array, Flags, Floats, Ints, spans
 from treegen.data.columns import Numbers
+from treegen.kernels import Workers
 from treegen.learn.dataset import Dataset
 from treegen.learn.thresholds import short_thresholds
 from treegen.learn.trees import state as s
 from treegen.model.tree import Tree, arrange_tree
+
+_CUTS_PER_BATCH = 8192
 
 
 @dataclass(frozen=True)
@@ -95,20 +98,23 @@ class Grown:
         )
 
 
-def from_nodes(nodes: s.Nodes, dataset: Dataset) -> Grown:
+def from_nodes(nodes: s.Nodes, dataset: Dataset, team: Workers) -> Grown:
     facts, sums = nodes.facts[: nodes.used[0]], nodes.sums[: nodes.used[0]]
     feature, n_branches = facts[:, s.FEATURE].copy(), facts[:, s.N_BRANCHES].copy()
     is_number = np.array([isinstance(column, Numbers) for column in dataset.columns])
     cuts = np.flatnonzero((n_branches > 0) & is_number[feature])
-    cuts = cuts[np.argsort(feature[cuts], kind="stable")]
-    ends = np.cumsum(np.bincount(feature[cuts], minlength=len(is_number))).tolist()
-    rows = facts[cuts][:, [s.LOW_ROW, s.HIGH_ROW]]
-    values = np.empty(rows.shape)
-    for column, start, stop in zip(dataset.columns, [0, *ends], ends, strict=False):
-        if isinstance(column, Numbers) and start < stop:
-            values[start:stop] = column.values[rows[start:stop]]
     threshold = np.zeros(len(facts))
-    threshold[cuts] = short_thresholds(values[:, 0], values[:, 1])
+    batches = iter(range(0, len(cuts), _CUTS_PER_BATCH))
+
+    def place_cuts(_: int) -> None:
+        for start in batches:
+            batch = cuts[start : start + _CUTS_PER_BATCH]
+            batch = batch[np.argsort(feature[batch])]
+            threshold[batch] = _thresholds(
+                dataset, feature[batch], facts[batch, s.LOW_ROW : s.HIGH_ROW + 1]
+            )
+
+    team.run(place_cuts, min(team.count, 1 + len(cuts) // _CUTS_PER_BATCH))
     return Grown(
         feature=feature,
         first_child=facts[:, s.FIRST_CHILD],
@@ -122,6 +128,16 @@ def from_nodes(nodes: s.Nodes, dataset: Dataset) -> Grown:
         tallies=sums[:, s.TALLIES :] if dataset.labels else sums[:, s.MEAN : s.MEAN + 1],
         impurity=sums[:, s.IMPURITY],
     )
+
+
+def _thresholds(dataset: Dataset, feature: Ints, rows: Ints) -> Floats:
+    """A threshold between the values of each pair of rows. The features must be in order."""
+    ends = np.bincount(feature).cumsum().tolist()
+    values = np.empty(rows.shape)
+    for column, start, stop in zip(dataset.columns, [0, *ends], ends, strict=False):
+        if isinstance(column, Numbers) and start < stop:
+            values[start:stop] = column.values[rows[start:stop]]
+    return short_thresholds(*values.T.copy())
 
 
 def best_first(nodes: s.Nodes, max_leaves: int) -> Flags:

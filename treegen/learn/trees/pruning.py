@@ -51,11 +51,20 @@ def prune_by_cost(grown: Grown, costs: Floats, split_costs: Floats | None = None
     return grown.keeping(is_split)
 
 
+def _doubt(dataset: Dataset) -> float:
+    """A textbook table is taken at its word."""
+    return min(1.0, len(dataset) / _ROWS_FOR_FULL_DOUBT)
+
+
+def fewest_rows_for_evidence(dataset: Dataset) -> int:
+    """`prune_by_evidence` drops every split of fewer rows, so they need not be grown."""
+    return 0 if dataset.labels else int(_doubt(dataset) * _VARIANCES_PER_SPLIT) + 1
+
+
 def prune_by_evidence(grown: Grown, dataset: Dataset) -> Grown:
     """Keep what beats chance, then drop what adds too little for its size. It needs no new rows."""
     errors = training_errors(grown, dataset)
-    doubt = min(1.0, len(dataset) / _ROWS_FOR_FULL_DOUBT)  # A textbook table is taken at its word.
-    split_costs = None
+    doubt, split_costs = _doubt(dataset), None
     if dataset.labels:
         # The more classes there are to choose from, the less a right answer can be luck.
         doubt /= math.sqrt(max(1.0, _entropy(grown.tallies[0] / grown.weight[0])))

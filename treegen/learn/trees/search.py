@@ -3,13 +3,13 @@
 import math
 
 from treegen.arrays import Array, Floats
-from treegen.kernels import helper, inlined
+from treegen.kernels import Kernel, helper, inlined
 from treegen.learn.trees import state as s
 from treegen.learn.trees.category_search import Groups, best_subset, branch_per_value, find_groups
 from treegen.learn.trees.node import NO_SPLIT, Node, grain
 from treegen.learn.trees.number_search import best_cut, count_cuts
 from treegen.learn.trees.purity import ENTROPY, Targets, term
-from treegen.learn.trees.sorting import RANK_SHIFT
+from treegen.learn.trees.sorting import GAP, RANK_SHIFT
 
 _C45_MOST_ROWS_ASKED = 25
 _C45_SLACK = 1e-3
@@ -62,59 +62,90 @@ def part_categories(
     )
 
 
-@inlined
+@Kernel
 def make_offers(
     targets: Targets,
     rules: s.Rules,
     columns: s.Columns,
     nodes: s.Nodes,
-    index: int,
+    first: int,
     wanted: Array,
     offers: Floats,
     groups: Groups,
     scratch: Floats,
 ) -> None:
-    """An offer's merit is its gain, less a charge for the number of splits that it could try."""
-    node, n_rows = node_at(nodes, index), nodes.facts[index, s.SIZE]
-    bit, best = _worth_of_a_bit(targets, node, n_rows), NO_SPLIT
-    least = rules.min_leaf
-    if rules.by_gain_ratio:
-        tenth = math.ceil(0.1 * n_rows / len(node.tallies) - 1e-6)
-        least = max(rules.min_ample, min(tenth, _C45_MOST_ROWS_ASKED))
-    for column in wanted:
-        entries, offer = columns.entries[column][stretch(nodes, index)], offers[column]
-        offer[s.MERIT] = NO_SPLIT
-        if is_constant(entries) or n_rows < 2 * least * (columns.n_categories[column] == 0):
+    """Fill in the wanted columns' offers for the nodes from `first`.
+
+    An offer's merit is its gain, less a charge for the number of splits that it could try.
+    """
+    for index in range(first, first + len(offers)):
+        if not nodes.facts[index, s.IS_OPEN]:
             continue
-        if columns.n_categories[column]:
-            gain, information, count = part_categories(
-                targets, rules, node, entries, groups, scratch
-            )
-            charge = rules.charges_for_categories * bit * (count - 2)
-            # Pruning cannot see that such a split fits by chance, so it must pay its way here.
-            is_doubtful = gain <= charge or 2 * count > n_rows
-            if rules.charges_for_categories and count > _FEW_CATEGORIES and is_doubtful:
+        node, n_rows = node_at(nodes, index), int(nodes.facts[index, s.SIZE])
+        bit, best, least = _worth_of_a_bit(targets, node, n_rows), NO_SPLIT, rules.min_leaf
+        if rules.by_gain_ratio:
+            tenth = math.ceil(0.1 * n_rows / len(node.tallies) - 1e-6)
+            least = max(rules.min_ample, min(tenth, _C45_MOST_ROWS_ASKED))
+        for column in wanted:
+            entries = columns.entries[column][stretch(nodes, index)]
+            offer, charge = offers[index - first, column], 0.0
+            offer[s.MERIT], offer[s.BRANCHES], offer[s.LISTED] = NO_SPLIT, 2, 0
+            if is_constant(entries):
                 continue
-        else:
-            charge = 0.0
-            if rules.charges_for_cuts:
-                cuts = count_cuts(entries[least - 1 : n_rows - least + 1])
-                charge = bit * math.log2(max(cuts, 1))
-            # Only C4.5 needs the gain of a column that cannot win.
-            floor = 0.0 if rules.by_gain_ratio else best
-            gain, position, gaps_left, weight = best_cut(
-                targets, node, entries, least, floor + charge - 2 * grain(node), scratch
-            )
-            offer[s.POSITION], offer[s.GAPS_LEFT] = position, gaps_left
-            information = term(targets, node.weight) - term(targets, weight)
-            information -= term(targets, node.weight - weight)
-        if gain >= (rules.min_gain * node.weight - grain(node)):
-            offer[s.GAIN], offer[s.MERIT], offer[s.INFORMATION] = gain, gain - charge, information
-            best = max(best, gain - charge)
+            if columns.n_categories[column]:
+                gain, information, count = part_categories(
+                    targets, rules, node, entries, groups, scratch
+                )
+                if rules.charges_for_categories:
+                    charge = bit * (count - 2)
+                    # Pruning cannot see that such a split fits by chance, so it must pay its way.
+                    if count > _FEW_CATEGORIES and (gain <= charge or 2 * count > n_rows):
+                        continue
+                offer[s.LISTED] = count - (groups.code[count - 1] == GAP)
+                if rules.is_multiway:
+                    for group in range(count):
+                        offer[s.BRANCHES] = max(offer[s.BRANCHES], groups.branch[group] + 1.0)
+                    # Categories that no row here holds share one more leaf.
+                    offer[s.BRANCHES] += offer[s.LISTED] < columns.n_categories[column]
+            elif n_rows >= 2 * least:
+                if rules.charges_for_cuts:
+                    cuts = count_cuts(entries[least - 1 : n_rows - least + 1])
+                    charge = bit * math.log2(max(cuts, 1))
+                # Only C4.5 needs the gain of a column that cannot win.
+                floor = (0.0 if rules.by_gain_ratio else best) + charge - 2 * grain(node)
+                gain, position, gaps_left, weight = best_cut(
+                    targets, node, entries, least, floor, scratch
+                )
+                offer[s.POSITION], offer[s.GAPS_LEFT] = position, gaps_left
+                information = term(targets, node.weight) - term(targets, weight)
+                information -= term(targets, node.weight - weight)
+            else:
+                continue
+            if gain >= rules.min_gain * node.weight - grain(node):
+                offer[s.MERIT], offer[s.INFORMATION] = gain - charge, information
+                best = max(best, gain - charge)
+
+
+@Kernel
+def accept_offers(
+    rules: s.Rules, columns: s.Columns, nodes: s.Nodes, first: int, offers: Floats
+) -> None:
+    """Choose each node's column, and count the children and members that it will need."""
+    for index in range(first, first + len(offers)):
+        facts, own = nodes.facts[index], offers[index - first]
+        column = (
+            _choose_column(rules, columns, node_at(nodes, index), own) if facts[s.IS_OPEN] else -1
+        )
+        facts[s.IS_OPEN] = column >= 0
+        if column >= 0:
+            facts[s.FEATURE], facts[s.N_BRANCHES] = column, own[column, s.BRANCHES]
+            facts[s.FIRST_CHILD], facts[s.FIRST_MEMBER] = nodes.used[0], nodes.used[1]
+            nodes.used[0] += facts[s.N_BRANCHES]
+            nodes.used[1] += int(own[column, s.LISTED])
 
 
 @inlined
-def choose_column(rules: s.Rules, columns: s.Columns, node: Node, offers: Floats) -> int:
+def _choose_column(rules: s.Rules, columns: s.Columns, node: Node, offers: Floats) -> int:
     """The first column of highest merit, or -1. C4.5 ranks those above average by gain ratio."""
     least = NO_SPLIT
     if rules.by_gain_ratio:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from treegen.arrays import Array, Floats
-from treegen.kernels import helper, inlined
+from treegen.kernels import Kernel, helper, inlined
 from treegen.learn.trees import state as s
 from treegen.learn.trees.category_search import Groups
 from treegen.learn.trees.number_search import count_present
@@ -13,7 +13,7 @@ from treegen.learn.trees.sorting import GAP, ROW_MASK
 
 
 @helper
-def take_rows(targets: Targets, nodes: s.Nodes, child: int, entries: Array) -> None:
+def _take_rows(targets: Targets, nodes: s.Nodes, child: int, entries: Array) -> None:
     """Add rows to a new node. Its first row's target stands in for the mean, to keep sums small."""
     sums = nodes.sums[child]
     if len(targets.y) and len(entries) and not nodes.facts[child, s.SIZE]:
@@ -25,7 +25,7 @@ def take_rows(targets: Targets, nodes: s.Nodes, child: int, entries: Array) -> N
 
 
 @helper
-def finish_node(targets: Targets, rules: s.Rules, nodes: s.Nodes, index: int) -> None:
+def _finish_node(targets: Targets, rules: s.Rules, nodes: s.Nodes, index: int) -> None:
     """Sum a node up once it has all its rows, and decide whether it may be split."""
     facts, sums = nodes.facts[index], nodes.sums[index]
     tallies, n_present = sums[s.TALLIES :], 0
@@ -45,96 +45,118 @@ def finish_node(targets: Targets, rules: s.Rules, nodes: s.Nodes, index: int) ->
     )
 
 
-@helper
-def _send(
-    targets: Targets, columns: s.Columns, nodes: s.Nodes, index: int, entries: Array, branch: int
-) -> None:
-    take_rows(targets, nodes, nodes.facts[index, s.FIRST_CHILD] + branch, entries)
-    if nodes.facts[index, s.N_BRANCHES] == 2:
-        for at in range(len(entries)):
-            columns.side[entries[at] & ROW_MASK] = branch
-    else:
-        for at in range(len(entries)):
-            columns.branch[entries[at] & ROW_MASK] = branch
+@Kernel
+def plant_root(targets: Targets, rules: s.Rules, nodes: s.Nodes, entries: Array) -> None:
+    root = nodes.used[0] - 1
+    _take_rows(targets, nodes, root, entries)
+    _finish_node(targets, rules, nodes, root)
 
 
 @inlined
-def split_node(
+def _runs_at_cut(entries: Array, offer: Floats, facts: Array, groups: Groups) -> int:
+    """Describe a threshold as groups too: low values, high values, and any gaps."""
+    position, present = int(offer[s.POSITION]), count_present(entries)
+    groups.size[0], groups.size[1], groups.size[2] = (
+        position,
+        present - position,
+        len(entries) - present,
+    )
+    groups.branch[0], groups.branch[1], groups.branch[2] = 0, 1, offer[s.GAPS_LEFT] == 0
+    groups.code[0], groups.code[1], groups.code[2] = 0, 0, GAP
+    facts[s.LOW_ROW] = entries[position - 1] & ROW_MASK
+    facts[s.HIGH_ROW] = entries[position] & ROW_MASK
+    return 3 if present < len(entries) else 2
+
+
+@inlined
+def _finish_children(targets: Targets, rules: s.Rules, nodes: s.Nodes, facts: Array) -> None:
+    """Unlisted categories go to the child without rows, if there is one, and else the largest."""
+    first, start, largest, any_open = facts[s.FIRST_CHILD], facts[s.START], 0, False
+    for branch in range(facts[s.N_BRANCHES]):
+        child = nodes.facts[first + branch]
+        child[s.START], child[s.DEPTH] = start, facts[s.DEPTH] + 1
+        start += child[s.SIZE]
+        _finish_node(targets, rules, nodes, first + branch)
+        any_open |= child[s.IS_OPEN] != 0
+        is_larger = nodes.sums[first + branch, s.WEIGHT] >= nodes.sums[first + largest, s.WEIGHT]
+        largest = branch if is_larger or not child[s.SIZE] else largest
+    facts[s.OTHER] = facts[s.MISSING] = largest
+    facts[s.IS_OPEN] = any_open  # From here on it says whether the rows need moving.
+
+
+@Kernel
+def split_nodes(
     targets: Targets,
     rules: s.Rules,
     columns: s.Columns,
     nodes: s.Nodes,
-    index: int,
-    column: int,
-    offer: Floats,
+    first: int,
+    offers: Floats,
     groups: Groups,
     scratch: Floats,
 ) -> None:
-    """Both kinds of split cut the column's entries into runs, and send each run to a branch."""
-    facts, first = nodes.facts[index], nodes.used[0]
-    entries, n_branches, has_spare = columns.entries[column][stretch(nodes, index)], 2, False
-    if columns.n_categories[column]:
-        count = part_categories(targets, rules, node_at(nodes, index), entries, groups, scratch)[2]
-        has_gaps = groups.code[count - 1] == GAP
+    """Cut the chosen column's entries into runs, and send each run to its branch."""
+    for index in range(first, first + len(offers)):
+        facts = nodes.facts[index]
+        if not facts[s.IS_OPEN]:
+            continue
+        column, start = facts[s.FEATURE], 0
+        entries = columns.entries[column][stretch(nodes, index)]
+        if columns.n_categories[column]:
+            count = part_categories(
+                targets, rules, node_at(nodes, index), entries, groups, scratch
+            )[2]
+        else:
+            count = _runs_at_cut(entries, offers[index - first, column], facts, groups)
         for group in range(count):
-            n_branches = max(n_branches, groups.branch[group] + 1)
-            if groups.code[group] != GAP:
-                member = nodes.members[nodes.used[1]]
-                member[0], member[1], member[2] = index, groups.code[group], groups.branch[group]
-                nodes.used[1] += 1
-        # Categories that no row here holds share a leaf, which will answer as this node does.
-        has_spare = rules.is_multiway and count - has_gaps < columns.n_categories[column]
-    else:
-        position, present = int(offer[s.POSITION]), count_present(entries)
-        count, has_gaps = 3, present < len(entries)
-        groups.size[0], groups.size[1] = position, present - position
-        groups.size[2] = len(entries) - present
-        groups.branch[0], groups.branch[1], groups.branch[2] = 0, 1, offer[s.GAPS_LEFT] == 0
-        facts[s.LOW_ROW] = entries[position - 1] & ROW_MASK
-        facts[s.HIGH_ROW] = entries[position] & ROW_MASK
-    facts[s.FEATURE], facts[s.FIRST_CHILD] = column, first
-    facts[s.N_BRANCHES] = n_branches + has_spare
-    nodes.used[0] += n_branches + has_spare
-
-    start = 0
-    for group in range(count):
-        run = entries[start : start + groups.size[group]]
-        _send(targets, columns, nodes, index, run, groups.branch[group])
-        start += len(run)
-    start, largest, any_open = facts[s.START], first, False
-    for child in range(first, nodes.used[0]):
-        nodes.facts[child, s.START], nodes.facts[child, s.DEPTH] = start, facts[s.DEPTH] + 1
-        start += nodes.facts[child, s.SIZE]
-        finish_node(targets, rules, nodes, child)
-        any_open |= nodes.facts[child, s.IS_OPEN] != 0
-        largest = child if nodes.sums[child, s.WEIGHT] >= nodes.sums[largest, s.WEIGHT] else largest
-    facts[s.OTHER] = n_branches if has_spare else largest - first
-    facts[s.MISSING] = groups.branch[count - 1] if has_gaps else facts[s.OTHER]
-    facts[s.IS_OPEN] = any_open  # From here on it says whether the rows need moving.
+            run, branch = entries[start : start + groups.size[group]], groups.branch[group]
+            start += len(run)
+            _take_rows(targets, nodes, facts[s.FIRST_CHILD] + branch, run)
+            if facts[s.N_BRANCHES] == 2:
+                for at in range(len(run)):
+                    columns.side[run[at] & ROW_MASK] = branch
+            else:
+                for at in range(len(run)):
+                    columns.branch[run[at] & ROW_MASK] = branch
+            if columns.n_categories[column] and groups.code[group] != GAP:
+                member = nodes.members[facts[s.FIRST_MEMBER] + group]
+                member[0], member[1], member[2] = index, groups.code[group], branch
+        _finish_children(targets, rules, nodes, facts)
+        if groups.code[count - 1] == GAP:
+            facts[s.MISSING] = groups.branch[count - 1]
 
 
-@inlined
+@Kernel
 def move_rows(
-    columns: s.Columns, nodes: s.Nodes, index: int, column: int, spare: Array, cursors: Array
+    columns: s.Columns,
+    nodes: s.Nodes,
+    first: int,
+    stop: int,
+    wanted: Array,
+    spare: Array,
+    cursors: Array,
 ) -> None:
     """Bring each child's entries together, in the order that they had."""
-    entries, facts = columns.entries[column][stretch(nodes, index)], nodes.facts[index]
-    if is_constant(entries):
-        return  # It stays constant below, where nothing will read its rows.
-    if facts[s.N_BRANCHES] == 2:
-        kept = 0
-        for at in range(len(entries)):
-            entry = entries[at]
-            entries[np.uint64(kept)] = spare[np.uint64(at - kept)] = entry
-            kept += 1 - int(columns.side[entry & ROW_MASK])
-        moved = entries[kept:]
-    else:
-        for branch in range(facts[s.N_BRANCHES]):
-            cursors[branch] = nodes.facts[facts[s.FIRST_CHILD] + branch, s.START] - facts[s.START]
-        for entry in entries:
-            branch = columns.branch[entry & ROW_MASK]
-            spare[np.uint64(cursors[branch])] = entry
-            cursors[branch] += 1
-        moved = entries
-    for at in range(len(moved)):
-        moved[at] = spare[at]
+    for index in range(first, stop):
+        facts = nodes.facts[index]
+        for place in range(len(wanted) * facts[s.IS_OPEN]):
+            entries = columns.entries[wanted[place]][stretch(nodes, index)]
+            if is_constant(entries):
+                continue  # It stays constant below, where nothing will read its rows.
+            kept = 0
+            if facts[s.N_BRANCHES] == 2:
+                for at in range(len(entries)):
+                    entry = entries[at]
+                    entries[np.uint64(kept)] = spare[np.uint64(at - kept)] = entry
+                    kept += 1 - int(columns.side[entry & ROW_MASK])
+            else:
+                for branch in range(facts[s.N_BRANCHES]):
+                    start = nodes.facts[facts[s.FIRST_CHILD] + branch, s.START]
+                    cursors[branch] = start - facts[s.START]
+                for entry in entries:
+                    branch = columns.branch[entry & ROW_MASK]
+                    spare[np.uint64(cursors[branch])] = entry
+                    cursors[branch] += 1
+            moved = entries[kept:]
+            for at in range(len(moved)):
+                moved[at] = spare[at]

@@ -6,11 +6,11 @@ from treegen.arrays import Array, Floats
 
 # Columns of `Nodes.facts`. A threshold lies between the values of LOW_ROW and HIGH_ROW.
 START, SIZE, DEPTH, IS_OPEN, FEATURE, FIRST_CHILD, N_BRANCHES = range(7)
-MISSING, OTHER, LOW_ROW, HIGH_ROW, N_FACTS = range(7, 12)
+MISSING, OTHER, LOW_ROW, HIGH_ROW, FIRST_MEMBER, N_FACTS = range(7, 13)
 # Columns of `Nodes.sums`, which ends with a tally for each class.
 WEIGHT, MEAN, PURITY, IMPURITY, TALLIES = range(5)
 # Columns of a column's offer to split a node.
-GAIN, MERIT, INFORMATION, POSITION, GAPS_LEFT, N_TERMS = range(6)
+MERIT, INFORMATION, POSITION, GAPS_LEFT, BRANCHES, LISTED, N_TERMS = range(7)
 
 
 class Nodes(NamedTuple):

@@ -1,0 +1,196 @@
+import collections
+import json
+import os
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from support import PENGUINS, assert_exact, random_classifier, random_rows
+
+import treegen
+
+FISH = {"no surfacing": {0: "no", 1: {"flippers": {0: "no", 1: "yes"}}}}
+WRITERS = {
+    "tree.json": lambda tree: json.dumps(tree).encode(),
+    "tree.yaml": lambda tree: yaml.safe_dump(tree, sort_keys=False).encode(),
+    "tree.pkl": pickle.dumps,
+    "tree.txt": lambda tree: pickle.dumps(tree, protocol=0),
+}
+
+
+def saved(tree, name, folder):
+    (folder / name).write_bytes(WRITERS[name](tree))
+    return treegen.load(folder / name)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("tree", "rows", "expected"),
+    [
+        (
+            FISH,
+            {"no surfacing": [0, 1, 1.0, "1"], "flippers": [1, 0, 1, "0"]},
+            ["no", "no", "yes", "no"],
+        ),
+        ({"on": {True: 1, False: 0}}, {"on": [True, False, "TRUE"]}, [1, 0, 1]),
+        ({"x": {1.5: True, -2: False, 1e-7: True}}, {"x": [1.5, -2.0]}, [True, False]),
+        (
+            {"zip": {"007": "01", "7": "1.10", "no": "null"}},
+            {"zip": ["007", "7", "no"]},
+            ["01", "1.10", "null"],
+        ),
+        ({"doors": {2: "a", "5more": "b"}}, {"doors": [2, "2", "5more"]}, ["a", "a", "b"]),
+        ({"x": {None: "gap", "a": "A", "b": "B"}}, {"x": [None, "a", "new"]}, ["gap", "A", "B"]),
+        ({"x": {">= 2": 1e-7, "< 2": 2.5}}, {"x": [2, 1.9999999999999998]}, [1e-7, 2.5]),
+        ({"age": {"<=30": "a", "31...40": "b", ">40": "c"}}, {"age": ["<=30", ">40"]}, ["a", "c"]),
+        ({"x": {"only": {"y": {1: "a", 2: "b"}}}}, {"y": [1, 2]}, ["a", "b"]),
+    ],
+)
+def test_no_file_format_changes_a_prediction(tree, rows, expected, name, tmp_path):
+    for model in (treegen.load(tree), saved(tree, name, tmp_path)):
+        assert repr(model.predict(rows).tolist()) == repr(expected)
+
+
+def test_yaml_as_people_type_it(tmp_path):
+    (tmp_path / "t.yml").write_text(
+        "on:\n  no: no\n  yes:\n    code:\n      007: off\n      12:30: 1.10\n"
+    )
+    model = treegen.load(tmp_path / "t.yml")
+    rows = {"on": ["no", "yes", "yes", False], "code": ["007", "007", "12:30", "007"]}
+    assert model.predict(rows).tolist() == ["no", "off", "1.10", "no"]
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_a_dict_keeps_every_route(seed):
+    _, model = random_classifier(seed)
+    rows = random_rows(random.Random(seed), 300)
+    if isinstance(tree := model.to_dict(), dict):
+        for copy in (tree, json.loads(json.dumps(tree))):
+            assert (treegen.load(copy).predict(rows) == model.predict(rows)).all()
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("algorithm", ["id3", "c45", "cart"])
+def test_a_learned_tree_survives_as_a_dict(algorithm, name, tmp_path):
+    model, rng = treegen.train(PENGUINS, "species", algorithm), np.random.default_rng(0)
+    rows = pd.read_csv(PENGUINS).sample(2000, replace=True, random_state=0)
+    rows = rows.mask(rng.random(rows.shape) < 0.3).replace({"Dream": "Atlantis", 2008: 1999})
+    assert (saved(model.to_dict(), name, tmp_path).predict(rows) == model.predict(rows)).all()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["<= 3", "> 3"],
+        ["is missing", "null"],
+        ["in {a}", "a, b"],
+        ["1", "2"],
+        [" a", "a"],
+        ['"', "{"],
+    ],
+)
+def test_categories_that_look_like_keys_stay_categories(values):
+    model = treegen.train({"x": values}, ["A", "B"], "id3")
+    rows = {"x": [*values, None, "new", "3", "01"]}
+    assert (treegen.load(model.to_dict()).predict(rows) == model.predict(rows)).all()
+
+
+def test_dict_trees_export_exactly():
+    assert_exact(FISH)
+    assert_exact({"flag": {True: 1, False: "mixed"}})
+
+
+def test_task_and_feature_names():
+    tree = {"b": {"<= 1": 10, "> 1": 20}}
+    assert treegen.load(tree).classes == [10, 20]
+    model = treegen.load(tree, task="regression", feature_names=["a", "b"])
+    assert (model.classes, model.predict(np.array([[9.0, 0.0]])).tolist()) == (None, [10.0])
+
+
+@pytest.mark.parametrize("name", ["tree.json", "tree.yaml"])
+def test_a_dict_1000_levels_deep(name, tmp_path):
+    if name == "tree.json":
+        levels = (f'{{"x": {{"<= {i}": {i}.5, "> {i}": ' for i in range(1000))
+        text = "".join(levels) + "-1.0" + "}}" * 1000
+    else:
+        levels = (
+            f"\n{'  ' * i}x:\n{'  ' * i} <= {i}: {i}.5\n{'  ' * i} '> {i}':" for i in range(1000)
+        )
+        text = "".join(levels) + " -1.0"
+    (tmp_path / name).write_text(text)
+    model = treegen.load(tmp_path / name)
+    assert treegen.load(model.to_dict()).predict({"x": [700, 5000]}).tolist() == [700.5, -1]
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_pickles_made_with_numpy_load(protocol, tmp_path):
+    branches = collections.OrderedDict({np.int64(0): np.str_("否"), np.float32(1.5): np.str_("是")})
+    (tmp_path / "t.pkl").write_bytes(pickle.dumps({np.str_("x"): branches}, protocol))
+    assert treegen.load(tmp_path / "t.pkl").to_dict() == {"x": {0: "否", 1.5: "是"}}
+
+
+def test_a_pickle_never_runs_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(treegen.TreegenError, match="refers to code"):
+        saved({"x": {0: Trap()}}, "tree.pkl", tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def cyclic():
+    tree = {"x": {0: "a"}}
+    tree["x"][1] = tree
+    return tree
+
+
+def doubling():
+    tree = "a"
+    for _ in range(60):
+        tree = {"x": {0: tree, 1: tree}}
+    return tree
+
+
+@pytest.mark.parametrize(
+    ("tree", "message"),
+    [
+        ({}, "not of the form"),
+        ({"x": {0: {"a": 1, "b": 2}}}, "Branch 0 of 'x' .* not of the form"),
+        ({"x": {0: None, 1: "a"}}, "Branch 0 of 'x' in the dict tree is None"),
+        ({"x": {0: [1], 1: "a"}}, "is a list"),
+        ({"x": {0: "a", "0": "b"}}, "two branches take the same value"),
+        ({"x": {"<= 1": {"x": {0: "a", 1: "b"}}, "> 1": "b"}}, "both at a threshold and by value"),
+        ({"x": {"<= 1": "a", "> 2": "b", "in {a}": "c", "not in {b}": "d"}}, "'not in' key"),
+        (cyclic(), "contains itself"),
+        (doubling(), "without bound"),
+    ],
+)
+def test_a_malformed_dict_is_named(tree, message):
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.load(tree)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.json", b'{"x": {"0": "a", "0": "b"}}', "key '0' twice"),
+        ("t.json", b'{"x": {"0": ', "not valid JSON"),
+        ("t.json", b"[" * 100_000, "nested too deeply"),
+        ("t.yaml", b"x: [unclosed", "not valid YAML"),
+        ("t.yaml", b"x: !!python/name:os.getcwd", "YAML tag"),
+        ("t.yaml", "纹理: {a: b}".encode("gbk"), "not UTF-8"),
+        ("t.pkl", pickle.dumps(FISH)[:-9], "damaged pickle"),
+        ("t.csv", b"a,b\n1,2\n", "not a model"),
+        ("t.json", b"", "is empty"),
+    ],
+)
+def test_a_bad_file_is_named(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.load(tmp_path / name)

@@ -1,0 +1,172 @@
+"""Reading files and data frames."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from support import PENGUINS, assert_exact
+
+import treegen
+
+TEXT = PENGUINS.read_text()
+FRAME = pd.read_csv(PENGUINS)
+EXPECTED = treegen.train(FRAME, "species", prune="none")
+
+
+def written(folder, text, name="t.csv"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: PENGUINS,
+        lambda frame: frame.convert_dtypes(),
+        lambda frame: frame.astype(object),
+        lambda frame: frame.astype({"island": "category", "sex": "category"}),
+        lambda frame: frame.to_dict("list"),
+        lambda frame: frame.to_dict("records"),
+        lambda frame: {name: frame[name].to_numpy() for name in frame},
+        pl.from_pandas,
+        lambda frame: pl.read_csv(PENGUINS, schema_overrides={"sex": pl.Categorical}),
+        pa.Table.from_pandas,
+        lambda frame: pa.Table.from_pandas(frame.astype({"sex": "category"})),
+    ],
+)
+def test_every_kind_of_table_gives_the_same_model(convert):
+    data = convert(FRAME)
+    assert treegen.train(data, "species", prune="none").to_json() == EXPECTED.to_json()
+    assert EXPECTED.predict(data).tolist() == FRAME["species"].tolist()
+
+
+def test_arrays_and_lists_of_rows_go_by_position():
+    rows = FRAME.drop(columns="species").to_numpy()
+    assert treegen.train(rows, FRAME["species"], prune="none").feature_names[:2] == ["x0", "x1"]
+    assert EXPECTED.predict(rows.tolist()).tolist() == FRAME["species"].tolist()
+    with pytest.raises(treegen.TreegenError, match="6 unnamed columns, but the model has 7"):
+        EXPECTED.predict(rows[:, 1:])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.asfortranarray,
+        np.float32,
+        np.int16,
+        lambda x: x[::-1][::-1, ::1],
+        lambda x: x.repeat(2, axis=1)[:, ::2],
+    ],
+)
+def test_any_array_layout(convert):
+    x = np.random.default_rng(0).integers(0, 50, (40_000, 3)).astype(float)
+    y = (x[:, 0] > 20) & (x[:, 2] < 30)
+    assert (treegen.train(convert(x), y).predict(convert(x)) == y).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "\ufeff" + TEXT.replace("\n", "\r\n")),
+        ("t.csv", TEXT.replace(",", ";")),
+        ("t.tsv", TEXT.replace(",", "\t")),
+        ("t.csv", TEXT.replace(",", ", ")),
+        ("t.csv", "\n" + TEXT.replace("\nGentoo", "\n\n  \n,,,,,,,\nGentoo", 1) + "\n\n"),
+        ("t.csv", TEXT.replace("\n", ",\n")),
+        ("t.csv", TEXT.replace(",,,,,", ",NA,?,n/a,NaN,")),
+        ("t.csv", FRAME.to_csv()),
+        ("t.csv.gz", gzip.compress(TEXT.encode())),
+        ("it's [1]*.csv", TEXT),
+    ],
+    ids=range(10),
+)
+def test_files_as_people_save_them(name, content, tmp_path):
+    file = written(tmp_path, content, name)
+    assert treegen.train(file, "species", prune="none").to_json() == EXPECTED.to_json()
+    assert EXPECTED.predict(file).tolist() == FRAME["species"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("species,x\n", "no rows"),
+        ("species\na\nb\n", "no column to learn from"),
+        ("species,x\n,1\n,2\n", "empty in every row"),
+        ("species,x,x\na,1,2\n", "2 columns .* are named 'x'"),
+        ("Penguins of 2007\n" + TEXT, "Line 2 .* remove any title"),
+        (TEXT + "Adelie,Dream\n", "Line 346"),
+        (
+            TEXT.replace("39.1", "unknown", 1),
+            "'bill_length_mm' holds numbers, but row 1 has 'unknown'",
+        ),
+        (TEXT.replace(",", ";").replace(".", ","), "row \\d+ has '\\d+,\\d'"),
+        (TEXT.replace("Dream", "Tromsø").encode("cp1252"), "not UTF-8"),
+        (TEXT.encode("utf-16"), "not UTF-8"),
+    ],
+    ids=range(11),
+)
+def test_a_bad_file_is_named(content, message, tmp_path):
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.train(written(tmp_path, content), "species")
+
+
+def test_real_categories_survive(tmp_path):
+    file = written(tmp_path, "zip,kind,y\n007,None,a\n7,NA,b\n7,None,c\n007,,d\n")
+    model = treegen.train(file, "y", prune="none")
+    assert [f.categories for f in model.features] == [("007", "7"), ("NA", "None")]
+    assert model.predict(file).tolist() == list("abcd")
+
+
+def test_padded_cells_mean_the_same_to_the_model_and_its_code(tmp_path):
+    model = treegen.train(written(tmp_path, "x,y\nWD ,a\nNew,b\nNew,b\n"), "y", prune="none")
+    rows = {"x": ["WD", "WD ", " New"]}
+    assert model.predict(rows).tolist() == ["a", "a", "b"]
+    assert_exact(model, rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        ("3 7 3 7", [3, 7]),
+        ("TRUE FALSE TRUE TRUE", ["FALSE", "TRUE"]),
+        ("01 1 01 1", ["01", "1"]),
+        ("1.0 2.0 1.0 2.0", [1.0, 2.0]),
+        ("+1 -1 +1 -1", ["+1", "-1"]),
+        ("1 2 NA 1", [1, 2]),
+        ("None low None low", ["None", "low"]),
+        ("1.5 2.25 1.50 9", None),
+        ("10 20 30 40", None),
+    ],
+)
+def test_labels_keep_their_spelling_and_the_task_is_inferred(cells, classes, tmp_path):
+    file = written(tmp_path, "x,y\n" + "".join(f"{i},{c}\n" for i, c in enumerate(cells.split())))
+    assert repr(treegen.train(file, "y").classes) == repr(classes)
+
+
+def test_the_task_can_be_set():
+    data = {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1], "z": [10, 20, 30, 40]}
+    assert treegen.train(data, "y", task="regression").task == "regression"
+    assert treegen.train(data, "z", task="classification").classes == [10, 20, 30, 40]
+
+
+def test_columns_can_be_left_out_or_retyped():
+    model = treegen.train(PENGUINS, "species", exclude="island", categorical=["year"])
+    assert "island" not in model.feature_names
+    assert model.features[-1].kind == "category"
+
+
+def test_the_target_is_not_learned_from_itself():
+    with pytest.raises(treegen.TreegenError, match="still holds the target"):
+        treegen.train(FRAME, FRAME["species"])
+
+
+def test_prediction_needs_only_the_columns_in_use():
+    model = treegen.train(PENGUINS, "species", max_depth=1)
+    assert model.predict({"flipper_length_mm": [230]}) == ["Gentoo"]
+    assert model.predict({"flipper_length_mm": []}).shape == (0,)
+    with pytest.raises(treegen.TreegenError, match="no column 'flipper_length_mm'"):
+        model.predict({"island": ["Dream"]})

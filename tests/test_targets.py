@@ -1,0 +1,330 @@
+"""The conformance suite: generated code, run in real interpreters, compilers and engines."""
+
+import contextlib
+import dataclasses
+import math
+import random
+import sqlite3
+import struct
+import subprocess
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import (
+    PENGUINS,
+    ROOT,
+    TARGETS,
+    assert_exact,
+    follow,
+    generated,
+    in_sqlite,
+    model_of,
+    random_classifier,
+    random_nodes,
+    random_rows,
+    require,
+)
+
+import treegen
+from treegen.model.schema import Feature
+from treegen.model.tree import Split
+from treegen.targets import c
+from treegen.targets.dialects import DIALECTS
+
+seeds = st.integers(0, 2**32 - 1)
+
+HOSTILE = [
+    *["it's", 'say "hi"', "back\\slash", "ends\\", "two\nlines", "cr\r\nlf", "tab\there", "`tick`"],
+    *["*/ int x; /*", "-- drop", "{{ 7 * 7 }}", "{% raw %}", "{0}", "%s %d", "${x}", "??/", "???)"],
+    *["'); DROP TABLE data; --", '"""', "# coding: latin-1", "\u202eevil", "\u2028", "\x1a\x7f"],
+    *["class", "select", "int", "None", "NULL", "row", "isnan", "nan", "total", "predict", "_text"],
+    *["纹理", "清晰", "naïve", "😀", "ﬁ", "fi", "²", "a b", "a_b", "a-b", "a_b_2", "1st", "1", "-"],
+    *["prediction", "inputs", "source_row", "sum_1", "score", "H", "n_features", "treegen_row"],
+    *[" padded ", "x" * 300, "a, b", "in {a}", "is missing", "<= 3", "true", "?"],
+]
+
+
+def hostile_model():
+    """Each text is a column's name, one of its categories, and a label."""
+    features = tuple(
+        Feature(text, "category", (text, "other")) if index % 2 else Feature(text)
+        for index, text in enumerate(HOSTILE)
+    )
+    features += (Feature("all", "category", tuple(HOSTILE)),)
+    certain = np.eye(len(HOSTILE)).tolist()
+    node = Split(len(HOSTILE), certain, 0, members={code: code for code in range(len(HOSTILE))})
+    for index in range(len(HOSTILE)):
+        members = {0: 0} if index % 2 else None
+        node = Split(index, [certain[index], node], 1, -5.0, other=index % 2, members=members)
+    return model_of([node], features, labels=tuple(HOSTILE), target="*/\n-- ??/")
+
+
+def random_ensemble(seed, kind, n_trees=6):
+    rng = random.Random(seed)
+    width = 3 if kind == "forest" else 1
+
+    def leaf():
+        return [rng.choice([0.0, 0.5, rng.uniform(-1, 1), 400.0]) for _ in range(width)]
+
+    facts = {
+        "sum": {"base": (0.1,)},
+        "sigmoid": {"base": (-0.5,), "link": "sigmoid", "labels": (False, True)},
+        "softmax": {"base": (0.0, 0.5, 0.0), "link": "softmax", "labels": (7, 3, -1)},
+        "forest": {"divisor": n_trees, "labels": (0.5, 1.5, 2.5)},
+    }[kind]
+    roots = [random_nodes(rng, 3, leaf) for _ in range(n_trees)]
+    model = model_of(roots, **facts)
+    if kind == "softmax":
+        trees = (dataclasses.replace(tree, output=i % 3) for i, tree in enumerate(model.trees))
+        model = dataclasses.replace(model, trees=tuple(trees))
+    return roots, model
+
+
+@given(seeds)
+def test_random_trees(seed):
+    root, model = random_classifier(seed)
+    rows = random_rows(random.Random(seed), 200)
+    shares = [list(follow(root, row)) for row in rows]
+    assert model.predict_proba(rows).tolist() == shares
+    assert model.predict(rows).tolist() == ["xyz"[s.index(max(s))] for s in shares]
+    assert list(map(generated(model)["predict_proba"], rows)) == shares
+    assert_exact(model, rows)
+
+
+@settings(max_examples=15)
+@given(seeds)
+def test_random_trees_as_c_tables(seed):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(c, "_MOST_LEAVES_AS_BRANCHES", 0)
+        assert treegen.verify(random_classifier(seed)[1], "c").ok
+
+
+@pytest.mark.parametrize("kind", ["sum", "sigmoid", "softmax", "forest"])
+@settings(max_examples=4)
+@given(seed=seeds)
+def test_random_ensembles(kind, seed):
+    roots, model = random_ensemble(seed, kind)
+    rows = random_rows(random.Random(seed), 100)
+    for row, scores in zip(rows, model.scores(rows).tolist(), strict=True):
+        totals = list(model.base)
+        for root, tree in zip(roots, model.trees, strict=True):
+            for index, value in enumerate(follow(root, row), tree.output):
+                totals[index] += value
+        assert scores == [total / model.divisor for total in totals]
+    assert_exact(model, rows)
+
+
+def test_more_trees_than_sql_can_add_in_one_expression():
+    stumps = [Split(0, [[0.1 * i], [-0.3]], 0, threshold=float(i % 7)) for i in range(1200)]
+    assert_exact(model_of(stumps, base=(0.7,)))
+
+
+def test_hostile_text():
+    model = hostile_model()
+    assert_exact(model)
+    predict = generated(model)["predict"]
+    for text in HOSTILE:
+        assert predict({**dict.fromkeys(HOSTILE), "all": text}) == text
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1),
+        min_size=3,
+        max_size=5,
+        unique_by=str.casefold,
+    )
+)
+def test_any_text(texts):
+    target, *names = texts
+    data = {name: [*texts, None] for name in names} | {target: [*texts, target]}
+    assert_exact(treegen.train(data, target, "id3", task="classification", categorical=names), data)
+
+
+def test_empty_text_is_missing_unless_it_is_a_category():
+    for categories, expected in ((("", "a"), 1.0), (("b", "a"), 3.0)):
+        root = Split(0, [[1.0], [2.0], [3.0]], missing=2, other=1, members={0: 0})
+        model = model_of([root], (Feature("x", "category", categories),))
+        assert model.predict({"x": [""]}) == [expected]
+        assert_exact(model, {"x": ["", " ", None]})
+
+
+@pytest.mark.parametrize("labels", [(), ("only",), ("a", "b")])
+def test_a_single_leaf(labels):
+    assert_exact(model_of([[0.25, 0.75][: len(labels) or 1]], labels=labels))
+
+
+@pytest.mark.parametrize("turn", [lambda level: 0, lambda level: 1, lambda level: level % 2])
+def test_a_tree_1000_levels_deep(turn):
+    node = [-1.0]
+    for level in range(1000, 0, -1):
+        deep_side = turn(level)
+        children = [[float(level)], node] if deep_side else [node, [float(level)]]
+        node = Split(deep_side, children, level % 2, float(level if deep_side else -level))
+    model = model_of([node])
+    assert len(treegen.extract_rules(model)) == 1001
+    assert_exact(model)
+
+
+def test_a_tree_of_50000_leaves():
+    level = [[float(leaf % 2), float(1 - leaf % 2)] for leaf in range(50_000)]
+    step = 1
+    while len(level) > 1:
+        pairs = [level[start : start + 2] for start in range(0, len(level), 2)]
+        level = [
+            Split(0, pair, 0, (2 * i + 1) * step - 0.5) if len(pair) == 2 else pair[0]
+            for i, pair in enumerate(pairs)
+        ]
+        step *= 2
+    model = model_of(level, labels=("odd", "even"))
+    assert model.predict({"a": [0, 1, 31_337, 49_998]}).tolist() == ["even", "odd", "odd", "even"]
+    assert_exact(model)
+
+
+def test_sql_literals_read_back_exactly():
+    rng = random.Random(0)
+    values = [24.087866, 5e-324, 1.7976931348623157e308, -0.0, 2.0**53 + 2]
+    values += [round(rng.uniform(-100, 100), rng.randint(1, 8)) for _ in range(10_000)]
+    values += [rng.random() * 10.0 ** rng.randint(-44, 38) for _ in range(5000)]
+    values += [v for (v,) in struct.iter_unpack("d", rng.randbytes(16_000)) if math.isfinite(v)]
+    for name, connect in (("sqlite", sqlite3.connect), ("duckdb", duckdb.connect)):
+        query = "VALUES " + ", ".join(f"({DIALECTS[name].number(value)})" for value in values)
+        with contextlib.closing(connect(":memory:")) as database:
+            assert [value for (value,) in database.execute(query).fetchall()] == values
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    ["gcc -std=c99", "clang -std=c99", "g++ -x c++ -std=c++11", "g++ -x c++ -std=c++20"],
+)
+def test_c_compiles_without_a_warning(compiler, tmp_path):
+    models = [
+        treegen.train(PENGUINS, "species"),
+        treegen.train(PENGUINS, "body_mass_g", "gbdt", n_trees=3),
+        treegen.load({"flag": {True: "a", False: {"n": {1: "b", 2: "a"}}}}),
+        treegen.load({"x": {"<= 1": 0.5, "> 1": 1.5}}),
+        model_of([[1.0]]),
+        model_of([[1.0], [2.0]]),
+        model_of([[1.0]], (), labels=("a",)),
+        hostile_model(),
+        random_classifier(1, depth=6)[1],
+        *(random_ensemble(0, kind)[1] for kind in ("sigmoid", "softmax", "forest")),
+    ]
+    for index, model in enumerate(models):
+        (tmp_path / f"{index}.h").write_bytes(treegen.export(model, "c", name=f"m{index}").encode())
+    includes = "".join(f'#include "{index}.h"\n' for index in range(len(models))) * 2
+    (tmp_path / "all.c").write_text(includes + "int main(void) { return 0; }\n")
+    tool, *flags = compiler.split()
+    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-O2", "-c", "all.c"]
+    done = subprocess.run([require(tool), *flags, *strict], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def run_c(model, body, folder, *flags):
+    (folder / "model.h").write_text(treegen.export(model, "c"), encoding="utf-8")
+    (folder / "main.c").write_text(
+        f'#include <stdio.h>\n#include "model.h"\nint main(void) {{{body}}}'
+    )
+    subprocess.run(["cc", *flags, "main.c", "-lm"], cwd=folder, check=True, capture_output=True)
+    return subprocess.run([folder / "a.out"], capture_output=True, text=True).stdout.split()
+
+
+def test_c_encodes_numbers_and_booleans_given_as_text(tmp_path):
+    model = treegen.load({"flag": {True: "a", False: {"n": {1: "b", 20: "a"}}}})
+    calls = ['0, " TRUE"', '0, "false"', '0, "1"', '1, "20"', '1, "1.0"', '1, "one"', "1, NULL"]
+    body = "".join(f'printf("%g\\n", model_encode({call}));' for call in calls)
+    assert run_c(model, body, tmp_path) == ["1", "0", "1", "20", "1", "nan", "nan"]
+
+
+def test_c_refuses_fast_math(tmp_path):
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run_c(model_of([[1.0]]), "", tmp_path, "-ffast-math")
+    assert b"Fast math" in failure.value.stderr
+
+
+def test_python_needs_each_column_that_the_model_uses():
+    shares = Split(1, [[0.9, 0.1], [0.6, 0.4]], 0, threshold=1.0)
+    code = generated(model_of([Split(0, [shares, [0.0, 1.0]], 0, 1.0)], labels=("n", "y")))
+    assert code["predict"]({"a": "2.5", "b": ""}) == "y"
+    with pytest.raises(KeyError, match="b"):
+        code["predict"]({"a": 2.5})
+
+
+def test_a_table_scores_alike_however_it_was_loaded(tmp_path):
+    file = tmp_path / "data.csv"
+    rows = [
+        (w, member, zip_code, amount, f"{w}{member}{zip_code}{amount}")
+        for w in ("TRUE", "FALSE")
+        for member in ("yes", "no")
+        for zip_code in ("007", "12")
+        for amount in ("9.5", "10.5", "")
+    ]
+    header = "windy,member,zip,amount,y"
+    file.write_text("\n".join([header, *map(",".join, rows)]))
+    model, expected = treegen.train(file, "y", prune="none"), [row[-1] for row in rows]
+    frame = pd.read_csv(file)
+    assert (frame["windy"].dtype, frame["zip"].dtype) == (bool, int)
+    assert model.predict(frame).tolist() == expected
+    assert list(map(generated(model)["predict"], frame.to_dict("records"))) == expected
+    query = treegen.export(model, "sql")
+    as_text = in_sqlite(query, header.replace(",", " TEXT,"), rows)
+    as_typed = in_sqlite(query, header, frame.to_numpy().tolist())
+    with duckdb.connect() as database:
+        database.execute(f"CREATE TABLE data AS FROM '{file}'")
+        sniffed = database.execute(treegen.export(model, "sql", dialect="duckdb")).fetchall()
+    for result in (as_text, as_typed, sniffed):
+        assert [row[5:] for row in result] == [(label,) for label in expected]
+
+
+def test_sqlite_fails_loudly_and_ignores_collations():
+    query = treegen.export({"x": {"<= 1": {"c": {"a": "A", "b": "B"}}, "> 1": "C"}}, "sql")
+    assert in_sqlite(query, "x, c COLLATE NOCASE", [(0, "A")]) == [(0, "A", "B")]
+    with pytest.raises(sqlite3.Error, match="no such column"):
+        in_sqlite(query, "misspelt, c", [(0, "a")])
+    with pytest.raises(sqlite3.Error, match="not a number: 1,5"):
+        in_sqlite(query, "x, c", [("1,5", "a")])
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("table", ["order", 'my "odd" `table`', "sales.inputs", "inputs"])
+def test_table_names(dialect, table):
+    assert treegen.verify(random_classifier(1)[1], "sql", dialect=dialect, table=table).ok
+
+
+@pytest.mark.parametrize(
+    ("tree", "to", "message"),
+    [
+        ({"a": {1: {"A": {1: "x", 2: "y"}}, 2: "y"}}, "sql", "cannot tell the columns 'a', 'A'"),
+        ({"": {1: "x", 2: "y"}}, "sql", "cannot name a column"),
+        ({"a": {"nul\0": "x", "b": "y"}}, "c", "has a NUL"),
+        ({"a": {1: "x", 2: "y"}}, "rust", "cannot export to 'rust'"),
+    ],
+)
+def test_what_cannot_be_exact_is_refused_by_name(tree, to, message):
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.export(tree, to)
+
+
+def test_tests_are_merged_and_useless_splits_dropped():
+    never = {"x": {"<= 9": {"c": {"p": "A", "q": "B", "r": "A"}}, "> 9": "unreachable"}}
+    same = {"c": {"p": "C", "q": "C"}}
+    tree = {"x": {"<= 5": {"x": {"<= 2": same, "> 2": never}}, "> 5": "D"}}
+    assert [str(rule) for rule in treegen.extract_rules(tree)] == [
+        "if x <= 2 then label = C",
+        "if 2 < x <= 5 and c is not q (or missing) then label = A",
+        "if 2 < x <= 5 and c is q then label = B",
+        "if x > 5 (or missing) then label = D",
+    ]
+
+
+@pytest.mark.parametrize(("to", "dialect"), TARGETS)
+def test_the_code_reads_as_it_did(to, dialect):
+    """To accept a change, write the new output over the file in tests/golden."""
+    code = treegen.export(treegen.train(PENGUINS, "species", max_depth=2), to, dialect=dialect)
+    name = {"python": "model.py", "c": "model.h"}.get(to, f"{dialect}.sql")
+    assert code == (ROOT / "tests" / "golden" / name).read_text(encoding="utf-8")
