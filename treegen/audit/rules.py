@@ -10,7 +10,7 @@ from treegen.errors import counted
 from treegen.importers import load
 from treegen.model import branch_keys as keys
 from treegen.model.model import Model
-from treegen.model.schema import Feature
+from treegen.model.schema import UNSEEN, Feature
 from treegen.targets.common import one_line, percent
 
 
@@ -45,10 +45,35 @@ def _value(value: Value) -> str:
     return one_line(keys.spell_value(value))
 
 
+def _markers(feature: Feature) -> list[float]:
+    """The shortest number in each band that counts as missing."""
+    return [
+        next(
+            x for x in (float(f"{low / 2 + high / 2:.{n}e}") for n in range(17)) if low <= x <= high
+        )
+        for low, high, value in feature.bands
+        if value is None
+    ]
+
+
 def describe(condition: Condition, feature: Feature) -> str:
-    name = one_line(feature.name)
+    markers = _markers(feature)
+    gaps = "".join(f" or {keys.spell_number(marker)}" for marker in markers)
     if not condition.has_values:
-        return f"{name} {keys.MISSING}"
+        return f"{one_line(feature.name)} {keys.MISSING}{gaps}"
+    text = _describe_values(condition, feature, f" (or missing{gaps})" * condition.missing)
+    if condition.missing:
+        return text
+    inside = [keys.spell_number(x) for x in markers if condition.holds(_encoded(x, feature))]
+    return f"{text} (except {', '.join(inside)})" if inside else text
+
+
+def _encoded(number: float, feature: Feature) -> float:
+    return number if feature.kind == "number" else UNSEEN
+
+
+def _describe_values(condition: Condition, feature: Feature, or_missing: str) -> str:
+    name = one_line(feature.name)
     if isinstance(condition, Members):
         values = [feature.categories[code] for code in sorted(condition.codes)]
         if len(values) == 1:
@@ -64,7 +89,7 @@ def describe(condition: Condition, feature: Feature) -> str:
             text = f"{name} > {low}" * has_low
     if not text:
         return f"{name} {keys.PRESENT}"
-    return f"{text} (or missing)" if condition.missing else text
+    return text + or_missing
 
 
 def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:

@@ -28,13 +28,14 @@ app = App(
 _COMMANDS: list[Callable[..., int | None]] = [
     training.build,
     training.train,
+    commands.import_model,
     commands.predict,
     commands.rules,
     commands.export,
     commands.verify,
 ]
 for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, sort_key=_order)
+    app.command(_command, name=_command.__name__.removesuffix("_model"), sort_key=_order)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,14 +4,19 @@ import csv
 import io
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 import treegen
 from treegen.arrays import Array
 from treegen.audit.rules import rules_text
 from treegen.cli.output import Output, emit, protect
 from treegen.compiler.rules import RuleList
-from treegen.errors import listing, notify
+from treegen.data.plain_data import decode_text, read_yaml
+from treegen.errors import TreegenError, listing, notify
+from treegen.files import read_bytes
+from treegen.importers import open_source
 from treegen.targets import SUFFIXES, language_of
 from treegen.targets.dialects import DIALECTS
 from treegen.verification import Verifier
@@ -20,16 +25,70 @@ _FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!])", re.DOTALL)
 # Each target that `verify` checks when none is named, as (language, dialect).
 EVERY_TARGET = [(to, d) for to in SUFFIXES for d in (DIALECTS if to == "sql" else [None])]
 
+AllowPickle = Annotated[
+    bool,
+    Parameter(help="Let MODEL be a pickled or joblib estimator. That runs code from the file."),
+]
+
+
+def import_model(
+    model: Path,
+    /,
+    *,
+    output: Output = None,
+    feature_names: str | None = None,
+    categories: Path | None = None,
+    task: str | None = None,
+    allow_pickle: AllowPickle = False,
+) -> None:
+    """Save any model that treegen reads in treegen's own format.
+
+    Parameters
+    ----------
+    model
+        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
+    output
+        The file to write, in place of standard output.
+    feature_names
+        The names of all the columns, in order and separated by commas.
+    categories
+        A JSON or YAML file that lists each column's categories, if the model does not.
+    task
+        For a dict tree: classification or regression.
+    """
+    protect([model, categories], [output])
+    loaded = treegen.load(
+        model,
+        task=task,
+        feature_names=None if feature_names is None else next(csv.reader([feature_names])),
+        categories=None if categories is None else _read_categories(categories),
+        allow_pickle=allow_pickle,
+    )
+    emit(loaded.to_json(), output)
+
+
+def _read_categories(file: Path) -> object:
+    found = read_yaml(decode_text(read_bytes(file), str(file)), str(file))
+    if not isinstance(found, dict) or not all(isinstance(v, list) for v in found.values()):
+        raise TreegenError(f'{file} lists no categories. Write it as {{"Home": ["own", "rent"]}}.')
+    return found
+
 
 def predict(
-    model: Path, data: Path, /, *, output: Output = None, probabilities: bool = False
+    model: Path,
+    data: Path,
+    /,
+    *,
+    output: Output = None,
+    probabilities: bool = False,
+    allow_pickle: AllowPickle = False,
 ) -> None:
     """Predict each row of a table, as CSV.
 
     Parameters
     ----------
     model
-        A model file or a dict tree.
+        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     data
         A CSV file with the columns that the model uses.
     output
@@ -38,7 +97,7 @@ def predict(
         Add a column for each class.
     """
     protect([model, data], [output])
-    loaded = treegen.load(model)
+    loaded = treegen.load(model, allow_pickle=allow_pickle)
     table = loaded.read(data)
     columns: dict[str, Array] = {"prediction": loaded.predict(table)}
     if probabilities:
@@ -60,20 +119,27 @@ def _inert(label: object) -> object:
     return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
 
 
-def rules(model: Path, /, *, format: Literal["text"] = "text", output: Output = None) -> None:
+def rules(
+    model: Path,
+    /,
+    *,
+    format: Literal["text"] = "text",
+    output: Output = None,
+    allow_pickle: AllowPickle = False,
+) -> None:
     """Print a model's rules.
 
     Parameters
     ----------
     model
-        A model file or a dict tree.
+        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     format
         How to lay the rules out.
     output
         The file to write, in place of standard output.
     """
     protect([model], [output])
-    emit(rules_text(RuleList(treegen.load(model))), output)
+    emit(rules_text(RuleList(treegen.load(model, allow_pickle=allow_pickle))), output)
 
 
 def export(
@@ -86,13 +152,14 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     probabilities: bool = False,
+    allow_pickle: AllowPickle = False,
 ) -> None:
     """Write a model as source code.
 
     Parameters
     ----------
     model
-        A model file or a dict tree.
+        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
         python, c or sql. By default, the output file's ending decides.
     output
@@ -108,7 +175,7 @@ def export(
     """
     protect([model], [output])
     code = treegen.export(
-        model,
+        treegen.load(model, allow_pickle=allow_pickle),
         to or language_of(output),
         name=name,
         dialect=dialect,
@@ -127,15 +194,16 @@ def verify(
     data: Path | None = None,
     file: Path | None = None,
     table: str | None = None,
+    allow_pickle: AllowPickle = False,
 ) -> int:
-    """Run generated code, and compare it with the model.
+    """Run generated code, and compare it with the model and any library that made it.
 
     The exit status is 1 if they differ, and 2 if a target could not be run.
 
     Parameters
     ----------
     model
-        A model file or a dict tree.
+        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
         python, c or sql. By default, the file's language, or else every target.
     dialect
@@ -147,7 +215,7 @@ def verify(
     table
         The table that the SQL reads.
     """
-    verifier = Verifier(model, data)
+    verifier = Verifier(open_source(model, allow_pickle=allow_pickle), data)
     checks = [(to, dialect)] if to or dialect or file else list(EVERY_TARGET)
     results = []
     for language, engine in checks:

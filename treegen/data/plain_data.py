@@ -14,6 +14,10 @@ from treegen.data.spelling import typed
 from treegen.errors import TreegenError
 
 MOST_NESTING = 5_000  # Two for each level of a dict tree.
+PICKLE_REMEDY = (
+    "To load a pickled or joblib estimator that you trust, pass --allow-pickle (allow_pickle=True "
+    "in Python), which runs code from the file."
+)
 _YAML_WORDS = {"true": True, "True": True, "false": False, "False": False}
 _YAML_NULLS = ("", "~", "null")
 _YAML_TAG = "tag:yaml.org,2002:"
@@ -151,7 +155,7 @@ def read_pickle(content: bytes, source: str) -> Any:
     except _NeedsCode as needed:
         raise TreegenError(
             f"{source} is a pickle that refers to code ({str(needed)[:80]!r}), which treegen does "
-            "not run. Save the tree as plain dicts, text and numbers."
+            f"not run. Save a dict tree as plain dicts, text and numbers. {PICKLE_REMEDY}"
         ) from None
     except Exception as error:  # The pickle module documents no limit to what damage raises.
         problem = str(error).partition("\n")[0] or type(error).__name__

@@ -9,46 +9,87 @@ from typing import Any
 from treegen.data import plain_data
 from treegen.errors import TreegenError, suggestion
 from treegen.files import read_bytes
+from treegen.importers import libraries
 from treegen.importers.dict_tree import from_dict
+from treegen.importers.ensemble import Hints
+from treegen.importers.original import Original
 from treegen.model import storage
 from treegen.model.model import Model
 
 _TASKS = ("classification", "regression")
-_BINARY_PICKLE = (b"\x80", b"}q")
-_TEXT_PICKLE = b"(dp"
-_MODEL_FILE = re.compile(rf'"format"\s*:\s*"{storage.FORMAT}"')
+_LIBRARIES = "scikit-learn, LightGBM, XGBoost or CatBoost"
+_NO_HINTS = Hints()
+_PICKLE = (b"\x80", b"}q", b"(dp", b"ccopy_reg\n")
+_COMPRESSED = (
+    b"x\x01",
+    b"x^",
+    b"x\x9c",
+    b"x\xda",
+    b"\x1f\x8b",
+    b"BZh",
+    b"\xfd7zXZ",
+)  # As joblib does.
+_MODEL_FILE = re.compile(rf'"format"\s*:\s*"{storage.FORMAT}"'.encode())
 
 
 def load(
-    source: object, *, task: str | None = None, feature_names: Sequence[str] | None = None
+    source: object,
+    *,
+    task: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    categories: Any = None,
+    allow_pickle: bool = False,
 ) -> Model:
-    """Open a model file, or a dict tree given directly or in a JSON, YAML or pickle file.
+    """Open a treegen model, a dict tree, or a model of another library, as an object or a file.
 
-    A dict tree does not say whether leaves that are numbers are labels, nor which columns the
-    table had and in what order. `task` and `feature_names` do.
+    `task` says whether a dict tree's numbers are labels. `feature_names` names all the columns, in
+    order. `categories` maps columns to their categories, for models that do not store them.
+    `allow_pickle` lets a pickled or joblib estimator load, which runs code from the file.
     """
+    opened = open_source(source, task, Hints(feature_names, categories), allow_pickle)
+    return opened if isinstance(opened, Model) else opened.model
+
+
+def open_source(
+    source: object, task: str | None = None, hints: Hints = _NO_HINTS, allow_pickle: bool = False
+) -> Model | Original:
+    """Like `load`, but a model from another library keeps the means to ask that library."""
     if task not in (None, *_TASKS):
         raise TreegenError(f"There is no task {task!r}. {suggestion(task, _TASKS)}")
-    found = _read_file(Path(source)) if isinstance(source, str | os.PathLike) else source
-    if isinstance(found, Mapping) or (found is not source and not isinstance(found, Model)):
-        return from_dict(found, task, feature_names)
-    if task is not None or feature_names is not None:
-        raise TreegenError("task and feature_names apply to dict trees only. Leave them out.")
-    if isinstance(found, Model):
-        return found
-    raise TreegenError(
-        f"Cannot load a {type(source).__name__}. Pass a path, a dict tree or a treegen model."
-    )
+    is_path = isinstance(source, str | os.PathLike)
+    found = _read_file(Path(source), hints, allow_pickle) if is_path else source  # type: ignore[arg-type]
+    found = libraries.from_object(found, hints) or found
+    if not isinstance(found, Model | Original):
+        if is_path or isinstance(found, Mapping):
+            return from_dict(found, task, hints.names)
+        raise TreegenError(
+            f"Cannot load a {type(source).__name__}. Pass a path, a dict tree, a treegen model, "
+            f"or a fitted model of {_LIBRARIES}."
+        )
+    if task is not None:
+        raise TreegenError("task applies to dict trees only. Leave it out.")
+    if isinstance(found, Model) and any(hint is not None for hint in hints):
+        raise TreegenError(
+            "feature_names and categories do not apply to a treegen model. Leave them out."
+        )
+    return found
 
 
-def _read_file(path: Path) -> Any:
+def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
     content, name, suffix = read_bytes(path), str(path), path.suffix.lower()
-    if content.startswith((*_BINARY_PICKLE, _TEXT_PICKLE)) or suffix in (".pkl", ".pickle"):
+    is_compressed = content.startswith(_COMPRESSED)
+    if is_compressed or content.startswith(_PICKLE) or suffix in (".pkl", ".pickle"):
+        if allow_pickle:
+            return libraries.unpickled(content, name)
+        if is_compressed:
+            raise TreegenError(f"{name} is compressed. Unpack it. {plain_data.PICKLE_REMEDY}")
         return plain_data.read_pickle(content, name)
+    if not _MODEL_FILE.search(content) and (found := libraries.from_file(content, name, hints)):
+        return found
     text = plain_data.decode_text(content, name)
     if not text.strip():
         raise TreegenError(f"{name} is empty. Pass a model file or a dict tree.")
-    if _MODEL_FILE.search(text):
+    if _MODEL_FILE.search(content):
         return Model(**vars(storage.decode(text, name)))
     if suffix == ".json":
         return plain_data.read_json(text, name)
@@ -58,6 +99,6 @@ def _read_file(path: Path) -> Any:
         if isinstance(tree, dict):
             return tree
     raise TreegenError(
-        f"{name} is not a model. Pass a file that treegen saved, or a dict tree in JSON, YAML "
-        "or pickle."
+        f"{name} is not a model. Pass a file that treegen, LightGBM, XGBoost or CatBoost saved, "
+        "or a dict tree in JSON, YAML or pickle."
     )

@@ -13,7 +13,7 @@ from treegen.data import read_table
 from treegen.data.columns import Column, Table, Value
 from treegen.errors import TreegenError, counted
 from treegen.files import FilePath, write_files
-from treegen.model import dict_tree, storage, walk
+from treegen.model import dict_tree, links, storage, walk
 from treegen.model.record import Record
 from treegen.model.tree import LEAF
 
@@ -52,6 +52,10 @@ class Model(Record):
         used = np.unique(np.concatenate([tree.feature for tree in self.trees]))
         return [index for index in used.tolist() if index != LEAF]
 
+    @functools.cached_property
+    def has_bands(self) -> bool:
+        return any(self.features[index].bands for index in self.used_features)
+
     def predict(self, data: object, *, threads: int | None = None) -> Array:
         """Each row's label, or its number for regression."""
         if self.is_single_tree:
@@ -67,9 +71,12 @@ class Model(Record):
     def scores(self, data: object, *, threads: int | None = None) -> Floats:
         """Each row's sums before any link function, with a column for each score."""
         forest, rows, n_rows = self._encode(data)
-        scores = np.tile(np.array(self.base), (n_rows, 1))
+        scores = np.tile(np.array(self.base, self.precision), (n_rows, 1))
         walk.walk(forest, rows, scores, np.empty((n_rows, 0), np.uint32), threads)
-        return scores / self.divisor if self.divisor != 1 else scores
+        totals: Floats = scores.astype(float, copy=False)
+        if self.divisor != 1 or self.scale != 1:
+            totals = totals / self.divisor * self.scale
+        return totals + self.shift if self.shift else totals
 
     def leaves(self, data: object, *, threads: int | None = None) -> Ints:
         """The leaf that each row reaches in each tree. Leaves are numbered across the trees."""
@@ -81,25 +88,21 @@ class Model(Record):
     def decide(self, scores: Floats) -> Array:
         """The predictions that rows of scores stand for."""
         if not self.labels:
-            return scores[:, 0]
-        chosen = scores[:, 0] > 0 if self.link == "sigmoid" else scores.argmax(axis=1)
+            return links.linked(self, scores[:, 0])
         plain = len({type(label) for label in self.labels}) == 1
         kind = object if not plain or isinstance(self.labels[0], str) else None
-        return np.array(self.labels, dtype=kind).take(chosen.astype(np.intp))
+        return np.array(self.labels, dtype=kind).take(links.winners(self, scores))
 
     def probabilities(self, scores: Floats) -> Floats:
         """The probabilities that rows of scores stand for."""
-        if self.link == "identity":
-            return scores
-        if self.link == "sigmoid":
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return links.probabilities(self, scores)
 
     def to_dict(self) -> Any:
         """The classic nested dict, `{column: {branch: subtree or label}}`."""
         if not self.is_single_tree:
             raise TreegenError("A dict holds a single tree, not an ensemble. Use save instead.")
+        if self.has_bands:
+            raise TreegenError("A dict cannot say which numbers are missing. Use save instead.")
         return dict_tree.nest(self.trees[0], self.features, self._leaf_predictions.tolist())
 
     def to_json(self) -> str:
@@ -131,6 +134,7 @@ class Model(Record):
             and data.dtype == np.float64
             and data.shape[1:] == (len(self.features),)
             and all(self.features[index].kind == "number" for index in self.used_features)
+            and not self.has_bands
         ):
             return self._forest_over_all_columns, data, len(data)
         table = self.read(data)

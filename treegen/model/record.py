@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,15 +13,24 @@ from treegen.data.columns import Value
 from treegen.model.schema import Feature, is_unpadded
 from treegen.model.tree import LEAF, Tree
 
-Link = Literal["identity", "sigmoid", "softmax"]
+Link = Literal[
+    "identity", "sigmoid", "softmax", "one_vs_all", "step", "exp", "softplus", "signed_square"
+]
+Precision = Literal["float64", "float32"]
+RankBy = Literal["score", "probability"]
+
+# The fields with which an imported model repeats its source's arithmetic.
+ARITHMETIC = ("precision", "scale", "shift", "slope", "border", "rank_by")
+_REGRESSION_LINKS = ("identity", "sigmoid", "exp", "softplus", "signed_square")
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     """The scores are `base`, plus each tree's leaf in tree order, divided by `divisor`.
 
-    With the sigmoid link there is one score, and the second label wins when it is above 0.
-    Otherwise there is a score for each label, and the first of the highest wins.
+    With the sigmoid and step links there is one score, and the second label wins when it is above
+    `border`. Otherwise there is a score for each label, and the first of the highest wins.
+    A regression predicts the link of its one score.
     """
 
     features: tuple[Feature, ...]
@@ -32,11 +42,29 @@ class Record:
     target: str = "label"
     algorithm: str = ""
     importances: tuple[float, ...] = ()
+    precision: Precision = "float64"  # The sums are rounded to this after each tree.
+    scale: float = 1.0  # After the divisor, each score is multiplied by this,
+    shift: tuple[float, ...] = ()  # and then its entry here, if any, is added.
+    slope: float = 1.0  # Multiplies a score inside a sigmoid.
+    border: float = 0.0
+    rank_by: RankBy = "score"  # Probabilities, rounded to `precision`, can tie where scores do not.
+
+    @property
+    def has_border(self) -> bool:
+        """Whether one score chooses between two labels."""
+        return bool(self.labels) and self.link in ("sigmoid", "step")
+
+    @property
+    def arithmetic(self) -> dict[str, Any]:
+        """Those of the ARITHMETIC fields that are not at their defaults."""
+        values = {name: getattr(self, name) for name in ARITHMETIC}
+        return {name: value for name, value in values.items() if value != getattr(Record, name)}
 
     @property
     def is_single_tree(self) -> bool:
         """Whether one leaf holds the whole answer."""
         plain = self.link == "identity" and self.divisor == 1 and not any(self.base)
+        plain = plain and not self.arithmetic
         return plain and len(self.trees) == 1 and self.trees[0].values.shape[1] == len(self.base)
 
     @functools.cached_property
@@ -44,7 +72,8 @@ class Record:
         """A hash of all that predictions depend on. Generated files carry it."""
         schema = [(f.name, f.kind, f.categories, f.trim) for f in self.features]
         facts = (schema, self.base, self.labels, self.link, self.divisor)
-        digest = hashlib.sha256(ascii(facts).encode())
+        extras = (*self.arithmetic.items(), *((f.name, f.bands) for f in self.features if f.bands))
+        digest = hashlib.sha256(ascii(facts + extras).encode())
         for tree in self.trees:
             routes = (tree.feature, tree.n_branches, tree.missing, tree.other, tree.members)
             for array in (*routes, tree.threshold, tree.values, np.array(tree.output)):
@@ -53,17 +82,28 @@ class Record:
 
     def flaw(self) -> str | None:
         """The first rule that these facts break, if any."""
-        n_scores = 1 if self.link == "sigmoid" else max(len(self.labels), 1)
+        n_scores = 1 if self.has_border else max(len(self.labels), 1)
+        if self.has_border:
+            link_fits = len(self.labels) == 2
+        else:
+            for_labels = ("identity", "softmax", "one_vs_all")
+            link_fits = self.link in (for_labels if self.labels else _REGRESSION_LINKS)
         rules = {
             "it has no trees": self.trees,
             "two features have one name": len({f.name for f in self.features})
             == len(self.features),
             "a label is repeated": len(set(self.labels)) == len(self.labels),
-            "the link does not fit the labels": len(self.labels) == 2
-            if self.link == "sigmoid"
-            else self.link == "identity" or self.labels,
+            "the link does not fit the labels": link_fits,
             "base does not fit the labels": len(self.base) == n_scores,
             "the divisor is below 1": self.divisor >= 1,
+            "shift does not fit the labels": len(self.shift) in (0, n_scores),
+            "the slope does not fit the link": self.slope == 1
+            or (0 < self.slope < math.inf and self.link in ("sigmoid", "one_vs_all")),
+            "the border does not fit the link": self.border == 0
+            or (math.isfinite(self.border) and self.has_border),
+            "rank_by does not fit the link": self.rank_by == "score"
+            or self.link == "softmax"
+            or (self.link, self.precision) == ("one_vs_all", "float64"),
             "importances do not fit the features": len(self.importances) in (0, len(self.features)),
         }
         for problem, kept in rules.items():
@@ -75,6 +115,8 @@ class Record:
                 return f"the categories of {feature.name!r} repeat, or mix text and numbers"
             if feature.trim and not is_unpadded(feature.categories):
                 return f"{feature.name!r} is trimmed, but not all its categories are unpadded text"
+            if not feature.has_sound_bands:
+                return f"the bands of {feature.name!r} overlap, or do not fit its categories"
         # A number has no categories, and neither has the last entry, which LEAF picks.
         n_categories = np.array(
             [len(f.categories) if f.kind == "category" else -1 for f in self.features] + [-1]
@@ -82,9 +124,16 @@ class Record:
         for number, tree in enumerate(self.trees, 1):
             if tree_problem := self._tree_flaw(tree, n_categories):
                 return f"in tree {number}, {tree_problem}"
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             peak = np.abs(self.base).max() + sum(np.abs(t.values).max() for t in self.trees)
-        return None if np.isfinite(peak) else "its scores can overflow"
+            peak = peak * np.maximum(abs(self.scale), 1) + np.abs(self.shift).sum()
+        if not peak <= np.finfo(self.precision).max:
+            return "its scores can overflow"
+        if self.precision == "float32":
+            terms = np.concatenate([self.base, *(tree.values.ravel() for tree in self.trees)])
+            if (terms.astype(np.float32) != terms).any():
+                return "its base or leaves are not float32 numbers"
+        return None
 
     def _tree_flaw(self, tree: Tree, n_categories: Ints) -> str | None:
         count = len(tree.feature)

@@ -5,9 +5,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from treegen.arrays import Array
+import numpy as np
+
+from treegen.arrays import Array, Floats
 from treegen.data.columns import Column, Numbers, Value
 from treegen.data.spelling import read_number, read_scalar, to_numbers
 
@@ -19,6 +22,14 @@ def is_unpadded(categories: Iterable[Value]) -> bool:
     return all(isinstance(text, str) and text == text.strip(" ") for text in categories)
 
 
+class Band(NamedTuple):
+    """The numbers from `low` to `high`, both included, are read as `value`. `None` is missing."""
+
+    low: float
+    high: float
+    value: float | None
+
+
 @dataclass(frozen=True)
 class Feature:
     """One raw column. Its categories are all text, or all numbers (booleans count as 0 and 1)."""
@@ -27,6 +38,15 @@ class Feature:
     kind: Literal["number", "category"] = "number"
     categories: tuple[Value, ...] = ()
     trim: bool = False  # Whether spaces around text are ignored.
+    bands: tuple[Band, ...] = ()  # In rising order. Each stands for a category, or for a gap.
+
+    @property
+    def has_sound_bands(self) -> bool:
+        edges = [-math.inf, *(edge for band in self.bands for edge in band[:2]), math.inf]
+        steps = enumerate(pairwise(edges))
+        is_rising = all(a <= b if index % 2 else a < b for index, (a, b) in steps)
+        is_known = {band.value for band in self.bands} <= {None, *self.categories}
+        return is_rising and is_known and not (self.bands and self.is_text)
 
     @property
     def is_text(self) -> bool:
@@ -60,9 +80,22 @@ class Feature:
     def encode(self, column: Column) -> Array:
         """Numbers as they are; categories as their index, or UNSEEN. NaN is missing."""
         if self.kind == "number":
-            return column.values if isinstance(column, Numbers) else to_numbers(column, self.name)
-        column = column.as_levels()
+            values = column.values if isinstance(column, Numbers) else to_numbers(column, self.name)
+            return self._banded(values.astype(float)) if self.bands else values
+        column = (Numbers(self._banded(self.numbers(column))) if self.bands else column).as_levels()
         return column.spread([self._code(v) for v in column.levels], math.nan)
+
+    def numbers(self, column: Column) -> Floats:
+        """A column that is not text, before any bands. Other text among categories is missing."""
+        if self.kind == "number" or isinstance(column, Numbers):
+            return to_numbers(column, self.name)
+        numbers = map(read_scalar if self.is_boolean else read_number, column.levels)
+        return column.spread([math.nan if n is None else n for n in numbers], math.nan)
+
+    def _banded(self, values: Floats) -> Floats:
+        low, high, read = np.array(self.bands, float).T
+        nearest = np.searchsorted(low, values, side="right") - 1
+        return np.where((nearest >= 0) & (values <= high[nearest]), read[nearest], values)
 
     def _code(self, value: Value) -> float:
         if value in self._codes:

@@ -8,8 +8,8 @@ import numpy as np
 
 from treegen.data.columns import Value
 from treegen.errors import TreegenError
-from treegen.model.record import Link, Record
-from treegen.model.schema import Feature
+from treegen.model.record import ARITHMETIC, Link, Precision, RankBy, Record
+from treegen.model.schema import Band, Feature
 from treegen.model.tree import Tree
 
 FORMAT = "treegen-model"
@@ -23,6 +23,7 @@ class _Feature(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     kind: Literal["number", "category"]
     categories: tuple[Value, ...] = ()
     trim: bool = False
+    bands: tuple[Band, ...] = ()
 
 
 class _Tree(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,13 +43,19 @@ class _Stamp(msgspec.Struct):
     version: int
 
 
-class _File(_Stamp, forbid_unknown_fields=True):
+class _File(_Stamp, forbid_unknown_fields=True, kw_only=True):
     algorithm: str
     target: str
     classes: tuple[Value, ...]
     link: Link
     base: tuple[float, ...]
     divisor: _Index
+    precision: Precision = Record.precision
+    scale: float = Record.scale
+    shift: tuple[float, ...] = Record.shift
+    slope: float = Record.slope
+    border: float = Record.border
+    rank_by: RankBy = Record.rank_by
     importances: tuple[float, ...]
     features: list[_Feature]
     trees: list[_Tree]
@@ -65,12 +72,15 @@ def encode(model: Record) -> str:
         base=model.base,
         divisor=model.divisor,
         importances=model.importances,
-        features=[_Feature(f.name, f.kind, f.categories, f.trim) for f in model.features],
+        features=[_Feature(f.name, f.kind, f.categories, f.trim, f.bands) for f in model.features],
         trees=[_stored(tree) for tree in model.trees],
+        **model.arithmetic,
     )
     # A line for each field, feature and tree keeps the file short and its diffs readable.
     lines = []
     for name, value in msgspec.structs.asdict(file).items():
+        if name in ARITHMETIC and name not in model.arithmetic:
+            continue
         if isinstance(value, list):
             text = b"[\n    " + b",\n    ".join(map(msgspec.json.encode, value)) + b"\n  ]"
         else:
@@ -109,7 +119,7 @@ def decode(text: str, source: str) -> Record:
     if any(len({len(leaf) for leaf in tree.values}) != 1 for tree in file.trees):
         raise _damaged(source, "the leaves of a tree differ in width")
     record = Record(
-        features=tuple(Feature(f.name, f.kind, f.categories, f.trim) for f in file.features),
+        features=tuple(Feature(*msgspec.structs.astuple(f)) for f in file.features),
         trees=tuple(map(_restored, file.trees)),
         base=file.base,
         labels=file.classes,
@@ -118,6 +128,7 @@ def decode(text: str, source: str) -> Record:
         target=file.target,
         algorithm=file.algorithm,
         importances=file.importances,
+        **{name: getattr(file, name) for name in ARITHMETIC},
     )
     if flaw := record.flaw():
         raise _damaged(source, flaw)

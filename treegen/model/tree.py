@@ -77,17 +77,19 @@ def arrange_tree(
     """Make a tree from nodes in any order, with the root first. Unreachable nodes are dropped.
 
     A node's children are the `n_branches` entries of `children` from `child_start`. All other
-    arrays but `members` have an entry for each node. The nodes must not form a cycle.
+    arrays but `members` have an entry for each node. The nodes must not form a cycle, and a node
+    with several parents is copied for each.
     """
     levels: list[Ints] = [np.zeros(1, np.intp)]
     while len(levels[-1]):
         levels.append(children[spans(child_start[levels[-1]], n_branches[levels[-1]])])
     order = np.concatenate(levels)
     is_split = n_branches[order] > 0
-    renumbered = np.full(len(feature), -1)
-    renumbered[order[is_split]] = np.flatnonzero(is_split)
-    members = np.column_stack([renumbered[members[:, 0]], members[:, 1:]])
-    members = members[members[:, 0] >= 0]
+    if len(members):
+        members = members[np.lexsort((members[:, 1], members[:, 0]))]
+        counts = np.bincount(members[:, 0], minlength=len(feature))[order] * is_split
+        members = members[spans(np.searchsorted(members[:, 0], order), counts)]
+        members[:, 0] = np.repeat(np.arange(len(order)), counts)
     leaves = order[~is_split]
     return Tree(
         feature=np.where(is_split, feature[order], LEAF).astype(np.int32),
@@ -95,7 +97,7 @@ def arrange_tree(
         threshold=np.where(is_split, threshold[order], 0.0),
         missing=(missing[order] * is_split).astype(np.int32),
         other=(other[order] * is_split).astype(np.int32),
-        members=members[np.lexsort((members[:, 1], members[:, 0]))].astype(np.int32),
+        members=members.astype(np.int32),
         values=values[leaves] + 0.0,  # No target tells -0.0 from 0.0 in a sum.
         rows=np.zeros(0, np.int64) if rows is None else rows[leaves].astype(np.int64),
         output=output,

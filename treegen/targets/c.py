@@ -152,7 +152,7 @@ def export_c(rules: RuleList, name: str) -> str:
     model = rules.model
     header = _Header(rules, name)
     is_small = model.is_single_tree and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES
-    layout = (_branches if is_small else _table)(rules, header)
+    layout = (_branches if is_small and not model.has_bands else _table)(rules, header)
     texts = sorted(
         (index, str(text).encode(), code)
         for index in model.used_features
@@ -190,5 +190,10 @@ def export_c(rules: RuleList, name: str) -> str:
         boolean_features=constants("is_boolean"),
         has_codes=any(f.categories and not f.is_text for f in model.features),
         members=header.members,
+        bands=[
+            (header.features[index], low, high, "NAN" if value is None else value)
+            for index in model.used_features
+            for low, high, value in model.features[index].bands
+        ],
         **layout,
     )

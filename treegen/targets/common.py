@@ -19,6 +19,17 @@ from treegen.model.model import Model
 
 FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
 
+# The links of one score, in the words that Python and C share.
+_CURVES = {
+    "identity": "{x}",
+    "sigmoid": "1 / (1 + exp(-{x}))",
+    "one_vs_all": "1 / (1 + exp(-{x}))",
+    "step": "1.0 * ({x} > 0)",
+    "exp": "exp({x})",
+    "softplus": "log1p(exp({x}))",
+    "signed_square": "{x} * fabs({x})",
+}
+
 
 class Names:
     """Hands out names that differ from each other and from reserved ones, whatever the case."""
@@ -146,6 +157,21 @@ def listed_aliases(model: Model) -> dict[int, dict[Value, Value]]:
     return found
 
 
+def sloped(model: Model, score: str, number: Callable[[float], str] = repr) -> str:
+    return score if model.slope == 1 else f"{number(model.slope)} * {score}"
+
+
+def linked(model: Model, score: str) -> str:
+    return _CURVES[model.link].format(x=sloped(model, score))
+
+
+def above_border(model: Model, score: str, number: Callable[[float], str] = repr) -> str:
+    """The test that picks the second of two labels."""
+    if math.nextafter(model.border, math.inf) == 0:
+        return f"{score} >= 0"
+    return f"{score} > {number(model.border) if model.border else 0}"
+
+
 def header(model: Model) -> list[str]:
     """The opening comment. Only its last line holds the user's text."""
     leaves = counted(model.n_leaves, "leaf", "leaves")
@@ -170,6 +196,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    jinja.globals |= {"sloped": sloped, "linked": linked, "above_border": above_border}
     jinja.filters["shift"] = lambda text, width: text.replace("\n", "\n" + " " * width)
     jinja.filters["trim_end"] = lambda text: text.removesuffix("\n")
     return jinja

@@ -27,6 +27,8 @@ class Dialect:
     read_text: str
     read_trimmed: str
     read_parsed: str  # The number in a column that is not stored as text, else NULL.
+    to_float32: str  # A double, rounded to the nearest float32.
+    float32: str  # The type whose sums round that way, if there is one.
     fence: str  # Stops the engine from computing a stage's columns again wherever they are used.
     # SQLite cannot drop helper columns from `*`, so it names values in a subquery for each output.
     stages_per_output: bool
@@ -90,6 +92,8 @@ DIALECTS = {
         read_text="{x} || ''",
         read_trimmed="TRIM({x})",
         read_parsed="+{x}",
+        to_float32="({x} * 536870913 - ({x} * 536870913 - {x}))",  # Veltkamp's split, by 2^29 + 1.
+        float32="",
         fence="LIMIT -1 OFFSET 0",
         stages_per_output=True,
     ),
@@ -104,6 +108,8 @@ DIALECTS = {
         read_text="CAST({x} AS VARCHAR)",
         read_trimmed="TRIM(CAST({x} AS VARCHAR), ' ')",
         read_parsed="IF(TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*', NULL, TRY_CAST({x} AS DOUBLE))",
+        to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
+        float32="FLOAT",
         fence="",
         stages_per_output=False,
     ),

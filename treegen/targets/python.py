@@ -11,7 +11,17 @@ from treegen.data.columns import Value
 from treegen.model.branch_keys import spell_number
 from treegen.targets import common
 
-_RESERVED = (*keyword.kwlist, "row", "isnan", "total", "index", "value", "enumerate")
+_RESERVED = (
+    *keyword.kwlist,
+    "row",
+    "isnan",
+    "total",
+    "index",
+    "value",
+    "enumerate",
+    "array",
+    "zip",
+)
 _SYNTAX = common.Syntax(
     number=spell_number,
     number_is_missing="isnan({})",
@@ -76,7 +86,11 @@ def export_python(rules: RuleList) -> str:
             arguments.append('padding=""')
         if "" in feature.categories:
             arguments.append('empty=""')
-        return f"{reader(index)}({', '.join(arguments)})"
+        call = f"{reader(index)}({', '.join(arguments)})"
+        if not feature.bands:
+            return call
+        bands = "".join(f"\n        {tuple(band)}," for band in feature.bands)
+        return f"_banded({call}, ({bands}\n    ))"
 
     def inputs(*programs: Decision | Leaf) -> list[tuple[str, str]]:
         """Every column that the model uses is read, so that an absent one is always an error."""
@@ -103,9 +117,14 @@ def export_python(rules: RuleList) -> str:
         answers = common.lines(rules.prediction_program, test, answer, common.evidence(rules))
     spelled = (line.test for tree in trees for line in tree["lines"])  # type: ignore[attr-defined]
     readers = {reader(index) for index in variables}
+    is_per_score = model.link == "one_vs_all" or not model.labels
+    can_overflow = is_per_score and model.link not in ("identity", "signed_square")
     imports = {
-        "exp": model.link != "identity",
+        "exp": model.link not in ("identity", "step", "signed_square"),
+        "fabs": model.link == "signed_square",
+        "inf": can_overflow or model.has_bands,
         "isnan": any("isnan(" in text for text in (*spelled, *(line.test for line in answers))),
+        "log1p": model.link == "softplus",
         "nan": bool(readers - {"_text"}),
     }
     return common.render(
@@ -115,6 +134,7 @@ def export_python(rules: RuleList) -> str:
         model=model,
         classes=_items(model.labels),
         base=_items(model.base),
+        can_overflow=can_overflow,
         is_vector=model.trees[0].values.shape[1] > 1,
         readers=readers,
         answer_inputs=inputs(rules.prediction_program) if answers else [],

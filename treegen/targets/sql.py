@@ -1,7 +1,7 @@
 """SQL: one SELECT of the table's own columns and the model's answers."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from treegen.compiler.conditions import Condition, Members
@@ -12,11 +12,11 @@ from treegen.errors import TreegenError, listing
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.targets import common
-from treegen.targets.dialects import NAME_BREAK, Dialect, batches
+from treegen.targets.dialects import NAME_BREAK, Dialect
+from treegen.targets.sql_arithmetic import Arithmetic, Columns
 
 _MOST_NESTING = 10  # SQLite 3.40's parser holds 18 CASEs, less what the query around them takes.
-_TREES_PER_STAGE = 200  # SQLite and DuckDB stop at expressions 1,000 deep.
-_MOST_ARGUMENTS = 50
+_MOST_NESTING_IN_LOOP = 5
 
 
 class Outputs(NamedTuple):
@@ -38,15 +38,14 @@ def output_names(model: Model) -> Outputs:
     )
 
 
-Columns = dict[str, str]  # Quoted names and their expressions.
-
-
 class _Query:
     def __init__(self, rules: RuleList, dialect: Dialect) -> None:
         self.rules, self.model, self.dialect = rules, rules.model, dialect
         self.outputs = output_names(self.model)
         self._names = common.Names(self.model.feature_names)
         self.row = self._names.claim("source_row")
+        self.arithmetic = Arithmetic(self.model, dialect, self._names)
+        self._sums: dict[int, tuple[list[Columns], str]] = {}
         self.columns = {
             index: dialect.identifier(self.model.features[index].name)
             for index in self.model.used_features
@@ -73,9 +72,19 @@ class _Query:
         """Each column read once, with NULL for every kind of gap."""
         aliases = common.listed_aliases(self.model)
         return {
-            column: self._reading(self.model.features[index], column, aliases[index])
+            column: self._banded(feature, self._reading(feature, column, aliases[index]))
             for index, column in self.columns.items()
+            for feature in [self.model.features[index]]
         }
+
+    def _banded(self, feature: Feature, reading: str) -> str:
+        number = self.dialect.number
+        arms = "".join(
+            f"\n  WHEN {reading} BETWEEN {number(low)} AND {number(high)}"
+            f" THEN {'NULL' if value is None else number(value)}"
+            for low, high, value in feature.bands
+        )
+        return f"CASE{arms}\n  ELSE {reading} END" if arms else reading
 
     def _reading(self, feature: Feature, x: str, aliases: dict[Value, Value]) -> str:
         dialect = self.dialect
@@ -116,7 +125,8 @@ class _Query:
     ) -> str:
         if isinstance(program, Leaf):
             return result(program)
-        lines = _within_nesting(common.lines(program, self._test, result, note))
+        most = _MOST_NESTING_IN_LOOP if self.arithmetic.sums_in_loop else _MOST_NESTING
+        lines = _within_nesting(common.lines(program, self._test, result, note), most)
         return common.render("sql/case.j2", lines=lines).rstrip("\n")
 
     def value(self, program: Decision | Leaf, index: int) -> str:
@@ -124,61 +134,47 @@ class _Query:
 
     def sums(self, scores: list[int]) -> tuple[list[Columns], list[str]]:
         """Stages that add up the trees in order, and an expression for each finished score."""
-        model, totals = self.model, []
-        stages: list[Columns] = []
         for score in scores:
-            cases = [
-                self.value(program, score - tree.output)
-                for tree, program in zip(model.trees, self.rules.score_programs, strict=True)
-                if 0 <= score - tree.output < tree.values.shape[1]
-            ]
-            total = self.dialect.number(model.base[score])
-            for stage, terms in enumerate(batches(cases, _TREES_PER_STAGE)):
-                if stage == len(stages):
-                    stages.append({})
-                name = self._names.claim(f"sum_{score + 1}")
-                stages[stage][name] = "\n+ ".join([total, *terms])
-                total = name
-            divisor = self.dialect.number(float(model.divisor))
-            totals.append(total if model.divisor == 1 else f"{total} / {divisor}")
-        return stages, totals
+            if score not in self._sums:
+                cases = [
+                    self.value(program, score - tree.output)
+                    for tree, program in zip(
+                        self.model.trees, self.rules.score_programs, strict=True
+                    )
+                    if 0 <= score - tree.output < tree.values.shape[1]
+                ]
+                self._sums[score] = self.arithmetic.total(score, cases)
+        stages, totals = zip(*(self._sums[score] for score in scores), strict=True)
+        return _merged(stages), list(totals)
 
-    def decision(self, scores: list[str]) -> str:
-        if not self.labels:
-            return scores[0]
-        if self.model.link == "sigmoid":
-            return f"CASE WHEN {scores[0]} > 0 THEN {self.labels[1]} ELSE {self.labels[0]} END"
-        top = scores
-        while len(top) > 1:
-            top = [
-                f"{self.dialect.greatest}({', '.join(group)})" if len(group) > 1 else group[0]
-                for group in batches(top, _MOST_ARGUMENTS)
-            ]
-        arms = (f"  WHEN {s} THEN {label}\n" for s, label in zip(scores, self.labels, strict=True))
-        return f"CASE {top[0]}\n{''.join(arms)}END"
-
-    def probabilities(self, scores: list[str]) -> list[str]:
-        if self.model.link == "identity":
-            return scores
-        scores = ["0", *scores] if self.model.link == "sigmoid" else scores
-        return [
-            "1 / (" + " + ".join(f"EXP({other} - {score})" for other in scores) + ")"
-            for score in scores
-        ]
+    def prediction(self) -> tuple[str, str, list[Columns]]:
+        """An ensemble's prediction, as an output."""
+        stages, scores = self.sums(list(range(len(self.model.base))))
+        if self.model.rank_by == "probability":
+            more, scores = self.arithmetic.rounded_probabilities(scores)
+            stages += more
+        return self.outputs.prediction, self.arithmetic.decision(scores, self.labels), stages
 
 
-def _within_nesting(lines: list[common.Line]) -> list[common.Line]:
+def _merged(chains: Sequence[list[Columns]]) -> list[Columns]:
+    """One chain of stages that does the work of several."""
+    shared: list[Columns] = [{} for _ in range(max(map(len, chains)))]
+    for stages in chains:
+        for merged, stage in zip(shared, stages, strict=False):
+            merged |= stage
+    return shared
+
+
+def _within_nesting(lines: list[common.Line], most: int) -> list[common.Line]:
     """Past the limit, a block's test is repeated in each of its arms. The first match wins."""
     flat = []
     opened: list[str] = []
     for line in lines:
-        if line.depth >= _MOST_NESTING and not line.result:
+        if line.depth >= most and not line.result:
             opened.append(line.test)
         elif opened:
             tests = [*opened, line.test] if line.test else opened
-            flat.append(
-                line._replace(depth=_MOST_NESTING, test=" AND ".join(f"({t})" for t in tests))
-            )
+            flat.append(line._replace(depth=most, test=" AND ".join(f"({t})" for t in tests)))
             if not line.test:
                 opened.pop()
         else:
@@ -208,16 +204,15 @@ def export_sql(rules: RuleList, dialect: Dialect, table: str, details: bool) -> 
         for index, name in enumerate(scores):
             stages, (total,) = query.sums([index])
             outputs.append((name, total, stages))
-        outer[names.prediction] = query.decision(scores)
+        if model.rank_by == "probability":
+            outputs.append(query.prediction())
+        else:
+            outer[names.prediction] = query.arithmetic.decision(scores, query.labels)
         if model.labels:
-            outer |= zip(map(quoted, names.probabilities), query.probabilities(scores), strict=True)
+            shares = query.arithmetic.probabilities(scores)
+            outer |= zip(map(quoted, names.probabilities), shares, strict=True)
     else:
-        stages, totals = query.sums(list(range(len(model.base))))
-        outputs.append((names.prediction, query.decision(totals), stages))
-    shared: list[Columns] = [{} for _ in range(max(len(stages) for _, _, stages in outputs))]
-    for _, _, stages in outputs:
-        for merged, stage in zip(shared, stages, strict=False):
-            merged |= stage
+        outputs.append(query.prediction())
     return common.render(
         "sql/select.sql.j2",
         header=common.header(model),
@@ -226,7 +221,7 @@ def export_sql(rules: RuleList, dialect: Dialect, table: str, details: bool) -> 
         row=query.row,
         inputs=query.inputs(),
         outputs=outputs,
-        shared_stages=shared,
+        shared_stages=_merged([stages for _, _, stages in outputs]),
         outer=outer,
     ).replace(NAME_BREAK, "\n")
 

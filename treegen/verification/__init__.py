@@ -1,24 +1,30 @@
 """Running generated code for real, and comparing it with the model."""
 
+import contextlib
 import functools
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from treegen.arrays import Array
+from treegen.arrays import Array, Ints
 from treegen.compiler.rules import RuleList
 from treegen.data.plain_data import decode_text
 from treegen.errors import counted
 from treegen.files import FilePath, read_bytes
-from treegen.importers import load
+from treegen.importers import open_source
+from treegen.importers.ensemble import Hints, Verdicts
+from treegen.importers.original import Original
+from treegen.model.model import Model
 from treegen.targets import check_target, export, language_of
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.dialects import DIALECTS, find_dialect
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
+from treegen.verification.originals import Reference, consult
 from treegen.verification.run_c import run_c
 from treegen.verification.run_python import run_python
 from treegen.verification.run_sql import run_sql
@@ -70,6 +76,13 @@ class Verification:
         return "\n  ".join([head, *map(str, self.examples)])
 
 
+class _Differences(NamedTuple):
+    output: str
+    rows: Ints
+    expected: Array
+    got: Array
+
+
 def verify(
     model: object,
     to: str | None = None,
@@ -78,11 +91,17 @@ def verify(
     dialect: str | None = None,
     file: FilePath | None = None,
     table: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    categories: Any = None,
+    allow_pickle: bool = False,
 ) -> Verification:
     """Run the code for one target on probe rows and any `data`, and compare it with the model.
 
-    With `file`, that file is run in place of freshly generated code.
+    With `file`, that file is run in place of freshly generated code. Given another library's
+    model, the code is compared with that library too. The last three options are those of `load`.
     """
+    if not isinstance(model, RuleList):
+        model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
     return Verifier(model, data).check(to, dialect=dialect, file=file, table=table)
 
 
@@ -90,9 +109,18 @@ class Verifier:
     """Checks any number of targets against one model, on the same rows."""
 
     def __init__(self, model: object, data: object = None) -> None:
-        self.rules = model if isinstance(model, RuleList) else RuleList(load(model))
-        self.model = self.rules.model
-        self._cases = functools.cache(functools.partial(make_cases, self.rules, data))
+        opened = model if isinstance(model, RuleList) else open_source(model)
+        self._original = opened if isinstance(opened, Original) else None
+        self.model = opened if isinstance(opened, Model) else opened.model
+        self.rules = opened if isinstance(opened, RuleList) else RuleList(self.model)
+        self._cases = functools.cache(functools.partial(self._make_cases, data))
+
+    def _make_cases(self, data: object, exhaustive: bool) -> tuple[Cases, Reference | None]:
+        cases = make_cases(self.rules, data, exhaustive)
+        if self._original is not None:
+            with contextlib.suppress(ImportError):
+                return consult(self._original, cases)
+        return cases, None
 
     def check(
         self,
@@ -110,12 +138,12 @@ class Verifier:
             dialect = next(named, "sqlite")
         fresh = export(self.rules, to, dialect=dialect, table=table)
         # An edit can be anywhere, so a file that is not the fresh export gets every probe.
-        cases = self._cases(code not in (None, fresh))
-        result = self._run(fresh if code is None else code, to, dialect, table, cases)
+        exhaustive = code not in (None, fresh)
+        result = self._run(fresh if code is None else code, to, dialect, table, exhaustive)
         if code is None and to == "sql" and result.ok:
             detailed = export(self.rules, to, dialect=dialect, table=table, probabilities=True)
             if detailed != fresh:
-                result = self._run(detailed, to, dialect, table, cases)
+                result = self._run(detailed, to, dialect, table, exhaustive)
         stamp = FINGERPRINT.search(code or "")
         if stamp and stamp[1] != self.model.fingerprint:
             note = "it was generated from another model, so export it again"
@@ -123,10 +151,11 @@ class Verifier:
         return result
 
     def _run(
-        self, code: str, to: str, dialect: str | None, table: str | None, cases: Cases
+        self, code: str, to: str, dialect: str | None, table: str | None, exhaustive: bool
     ) -> Verification:
         target = dialect or to
         try:
+            cases, reference = self._cases(exhaustive)
             if to == "sql":
                 answers = run_sql(code, self.model, cases, find_dialect(dialect), table)
             else:
@@ -137,31 +166,34 @@ class Verifier:
             return Verification(target, "not checked", note=str(error))
         except Broken as error:
             return Verification(target, "failed", note=str(error))
-        return self._compare(target, answers, cases)
+        return self._compare(target, answers, cases, reference)
 
-    def _compare(self, target: str, answers: Answers, cases: Cases) -> Verification:
+    def _compare(
+        self, target: str, answers: Answers, cases: Cases, reference: Reference | None
+    ) -> Verification:
         model = self.model
         scores = model.scores(cases.table(model))
-        expected = model.decide(scores)
-        got = answers.predictions
-        if model.labels:
-            got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
-        checks: list[tuple[str, Array, Array, Any]] = [
-            ("prediction", expected, got, expected != got)
-        ]
-        checks += [("scores", scores, s, (scores != s).any(axis=1)) for s in answers.scores]
-        if answers.probabilities is not None:
-            shares = model.probabilities(scores)
-            close = np.abs(shares - answers.probabilities) <= PROBABILITY_TOLERANCE
-            checks.append(("probabilities", shares, answers.probabilities, ~close.all(axis=1)))
-        wrong = np.flatnonzero(np.any([differs for *_, differs in checks], axis=0))
+        shares = model.probabilities(scores) if model.labels else None
+        verdicts = Verdicts(model.decide(scores), scores, shares)
+        checks = self._checks(answers, verdicts, np.arange(len(cases)), PROBABILITY_TOLERANCE)
+        notes = ["the probes at splits are a sample"] * cases.is_sample
+        if reference is not None:
+            found = self._checks(answers, reference.verdicts, reference.rows, reference.tolerance)
+            checks += [c._replace(output=f"{c.output} against {reference.library}") for c in found]
+            rows = counted(len(reference.rows), "row")
+            notes.append(f"compared with {reference.library} on the {rows} that it accepts")
+        elif self._original is not None:
+            notes.append(f"not compared with {self._original.library}, which is not installed")
+        wrong = np.unique(np.concatenate([check.rows for check in checks]))
 
         def example(row: int) -> Mismatch:
-            output, right, given, _ = next(check for check in checks if check[3][row])
+            output, rows, right, given = next(check for check in checks if row in check.rows)
             one = slice(row, row + 1)
             values = {model.features[i].name: cases.values(i, one)[0] for i in cases.columns}
             source = f"data row {row + 1:,}" if row < cases.n_user_rows else "probe"
-            return Mismatch(source, values, output, right[one].tolist()[0], given[one].tolist()[0])
+            return Mismatch(
+                source, values, output, *(a[rows == row].tolist()[0] for a in (right, given))
+            )
 
         return Verification(
             target,
@@ -172,5 +204,27 @@ class Verifier:
             rules=len(self.rules),
             rules_covered=cases.rules_covered,
             examples=tuple(map(example, wrong[:_MOST_EXAMPLES].tolist())),
-            note="the probes at splits are a sample" if cases.is_sample else "",
+            note="; ".join(notes),
         )
+
+    def _checks(
+        self, answers: Answers, verdicts: Verdicts, rows: Ints, tolerance: float
+    ) -> list[_Differences]:
+        """`verdicts` are the right answers for `rows`. Only a link's results may stray."""
+        model, got = self.model, answers.predictions
+        if model.labels:
+            got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
+        is_exact = model.labels or model.link == "identity"
+        outputs = [
+            ("prediction", verdicts.predictions, got, 0 if is_exact else tolerance),
+            *(("scores", verdicts.scores, scores, 0) for scores in answers.scores),
+            ("probabilities", verdicts.probabilities, answers.probabilities, tolerance),
+        ]
+        checks = []
+        for output, right, given, leeway in outputs:
+            if right is not None and given is not None:
+                given = given[rows]
+                agrees = np.isclose(given, right, leeway, leeway) if leeway else given == right
+                wrong = ~agrees.reshape(len(rows), -1).all(axis=1)
+                checks.append(_Differences(output, rows[wrong], right[wrong], given[wrong]))
+        return checks

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
-from treegen.arrays import Array, Flags, Floats
+from treegen.arrays import Array, Flags, Floats, Ints
 from treegen.compiler.rules import RuleList
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model.model import Model
@@ -16,6 +16,7 @@ from treegen.verification.probes import Probe, contrast_probes, tree_probes
 
 _MOST_WALKS = 10_000_000  # Rows times trees. A larger ensemble gets a sample of its split probes.
 _RANDOM_ROWS = 500
+_ROWS_AT_BANDS = 500
 _EXTREMES = (0.0, -0.0, 1e300, -1e300, math.inf, -math.inf, math.nan)
 
 
@@ -45,6 +46,18 @@ class Cases:
         gaps = column.gaps()
         cells[gaps] = np.where(self.gaps_as_nan[rows][gaps], math.nan, None)  # type: ignore[call-overload]
         return list(cells.tolist())
+
+    def with_copies(self, rows: Ints, changes: dict[int, Column]) -> "Cases":
+        """These cases, then some of them again with other values in some columns."""
+        columns: dict[int, Column] = {}
+        for index, column in self.columns.items():
+            more = changes[index] if index in changes else column.take(rows)
+            if isinstance(column, Levels) and isinstance(more, Levels):
+                columns[index] = replace(column, codes=np.append(column.codes, more.codes))
+            elif isinstance(column, Numbers) and isinstance(more, Numbers):
+                columns[index] = Numbers(np.append(column.values, more.values))
+        gaps_as_nan = np.append(self.gaps_as_nan, self.gaps_as_nan[rows])
+        return replace(self, columns=columns, gaps_as_nan=gaps_as_nan)
 
     def batches(self, size: int = 20_000) -> Iterator[slice]:
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
@@ -97,7 +110,23 @@ def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases
             columns[index] = _stacked(model.features[index], own, columns[index])
     covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
     gaps_as_nan = np.concatenate([np.zeros(n_user_rows), as_nan]).astype(bool)
-    return Cases(columns, gaps_as_nan, n_user_rows, is_sample, int(np.count_nonzero(covered)))
+    cases = Cases(columns, gaps_as_nan, n_user_rows, is_sample, int(np.count_nonzero(covered)))
+    return _with_band_edges(model, cases, random) if model.has_bands else cases
+
+
+def _with_band_edges(model: Model, cases: Cases, random: np.random.Generator) -> Cases:
+    """Add copies of probes, with each column that has bands at times on or beside their ends."""
+    banded = {i: model.features[i].bands for i in cases.columns if model.features[i].bands}
+    count = max(_ROWS_AT_BANDS, 40 * max(map(len, banded.values())))
+    rows = random.integers(cases.n_user_rows, len(cases), count)
+    changes: dict[int, Column] = {}
+    for index, bands in banded.items():
+        low, high, _ = np.array(bands, float).T
+        edges = [low, high, np.nextafter(low, -math.inf), np.nextafter(high, math.inf)]
+        at_edges = random.permutation(np.resize(edges, count))
+        usual = model.features[index].numbers(cases.columns[index])[rows]
+        changes[index] = Numbers(np.where(random.random(count) < 0.5, at_edges, usual))
+    return cases.with_copies(rows, changes)
 
 
 def _table(model: Model, columns: dict[int, Column], n_rows: int) -> Table:
@@ -161,7 +190,8 @@ def _raw(model: Model, matrix: Floats, varied: Array | None = None) -> dict[int,
 def _unseen(feature: Feature) -> Value:
     """A category that the model does not know, but which a careless comparison might match."""
     if not feature.is_text:
-        return math.nextafter(max(map(float, feature.categories)), math.inf)
+        ends = (*feature.categories, *(band.high for band in feature.bands))
+        return math.nextafter(max(map(float, ends)), math.inf)
     known = set(feature.categories)
     text = str(next(iter(feature.categories), "")).swapcase()
     while text in known or not text.strip():
@@ -172,11 +202,7 @@ def _unseen(feature: Feature) -> Value:
 def _stacked(feature: Feature, own: Column, probes: Column) -> Column:
     """The user's rows above the probes."""
     if isinstance(probes, Numbers):
-        values = feature.encode(own).astype(float)
-        if feature.kind == "category":
-            table = np.array([*feature.categories, _unseen(feature)], float)
-            values = np.where(np.isnan(values), np.nan, table[np.nan_to_num(values).astype(int)])
-        return Numbers(np.concatenate([values, probes.values]))
+        return Numbers(np.concatenate([feature.numbers(own), probes.values]))
     own = own.as_levels()
     # A text column holds text in every engine, so numbers and booleans are given as their text.
     spelled = {alias: feature.categories[code] for code, alias in feature.aliases.items()}

@@ -1,0 +1,161 @@
+"""What a library's reader hands over: its trees, still in terms of the estimator's own columns."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Array, Flags, Floats, Ints
+from treegen.data.columns import Value
+from treegen.errors import TreegenError, listing
+from treegen.importers.monotone import Curve, as_float32
+
+NO_CHILD = -1
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    """Nodes in any order, with the root first. Each array but `members` has an entry for each."""
+
+    left: Ints  # NO_CHILD at a leaf.
+    right: Ints
+    column: Ints
+    threshold: Floats  # Left when `read(x) <= threshold`. NaN at a split on category codes.
+    missing_left: Flags
+    values: Floats  # A row for each node.
+    output: int = 0
+    rows: Ints | None = None
+    members: Ints = field(default_factory=lambda: np.zeros((0, 2), int))  # (node, code): go left.
+    heeds_marker: Flags | None = None  # The splits to which the marker is missing, if not all.
+
+    def __post_init__(self) -> None:
+        count = len(self.left)
+        arrays = (self.right, self.column, self.threshold, self.missing_left, self.values)
+        if not count or any(len(array) != count for array in arrays):
+            raise ValueError("the node lists of a tree differ in length")
+        is_split = self.left != NO_CHILD
+        children = np.concatenate([self.left[is_split], self.right[is_split]])
+        if ((children < 1) | (children >= count)).any() or (np.bincount(children) > 1).any():
+            raise ValueError("the branches do not form a tree")
+        if (self.members < 0).any() or not np.isnan(self.threshold[self.members[:, 0]]).all():
+            raise ValueError("a set of categories does not fit its split")
+
+
+class Verdicts(NamedTuple):
+    """What the source library itself says of some rows."""
+
+    predictions: Array
+    scores: Floats | None = None
+    probabilities: Floats | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ensemble:
+    package: str  # The name by which the library is imported.
+    trees: Sequence[SourceTree]
+    facts: Mapping[str, Any]  # The model's fields other than features and trees.
+    n_columns: int
+    names: Sequence[str] | None
+    # Opens the library, and gives a function from a data frame or matrix to its answers.
+    connect: Callable[[], Callable[[Any], Verdicts]]
+    checks_names: bool = False  # A model that knows its columns' names wants a data frame.
+    tolerance: float = 1e-12  # How far the library's own link may be from the true one.
+
+    read: Curve = as_float32  # What the library does to a number before it compares.
+    read_sparse: Curve = as_float32
+    code_of: Curve = np.floor  # From a number so read to a category code.
+    marker: float = math.nan  # A number so read that also means missing.
+    absent_is_missing: bool = False  # What a sparse matrix leaves out is not 0.
+
+    # For columns of named categories, the name of each code. Any other value is missing.
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    takes_categoricals: bool = False  # Those columns must have pandas's category type.
+    caller_encodes: bool = False  # And the library goes by the codes, not the names.
+
+
+class Hints(NamedTuple):
+    """What the user says of the columns, where a model file does not."""
+
+    names: Sequence[str] | None = None
+    categories: Any = None  # From a column's name to its categories.
+
+    def names_for(self, stored: Sequence[str] | None, count: int) -> Sequence[str]:
+        if self.names is not None and len(self.names) != count:
+            raise TreegenError(
+                f"The model has {count:,} columns, but feature_names has {len(self.names):,}. "
+                "Name every column, in the order of training."
+            )
+        return self.names or stored or [f"x{index}" for index in range(count)]
+
+    def categories_of(self, name: str) -> list[Value] | None:
+        """A column's categories in the order of their codes, if they were given."""
+        if self.categories is None or name not in self.categories:
+            return None
+        given = self.categories[name]
+        is_categorical = getattr(getattr(given, "dtype", None), "name", "") == "category"
+        return plain(given.cat.categories if is_categorical else dict.fromkeys(given))
+
+
+def plain(values: Iterable[Any]) -> list[Any]:
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def bitset_members(words: Array) -> Ints:
+    """The places of the bits that are set in a run of 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+def member_rows(sets: Mapping[int, Ints]) -> Ints:
+    """Each node's codes, as rows of (node, code)."""
+    nodes = np.repeat(np.array(list(sets), int), [len(codes) for codes in sets.values()])
+    return np.column_stack([nodes, np.concatenate([np.zeros(0, int), *sets.values()])])
+
+
+def refusal(what: str, remedy: str) -> TreegenError:
+    return TreegenError(f"treegen cannot import {what} exactly. {remedy}")
+
+
+def several_outputs() -> TreegenError:
+    return refusal("a multi-output model", "Fit one model for each output, and import each.")
+
+
+def custom_objective() -> TreegenError:
+    return refusal(
+        "a model with a custom objective",
+        "Its link is not stored. Train with one of the library's own objectives.",
+    )
+
+
+def newer_format(what: str) -> TreegenError:
+    return refusal(
+        what, "Upgrade treegen, or train with a version or settings that its manual lists."
+    )
+
+
+def require_known(fields: Iterable[str], known: str, library: str) -> None:
+    """A field that treegen has not met may affect predictions."""
+    if unknown := sorted(set(fields).difference(known.split())):
+        raise newer_format(f"a {library} model with the unknown field {listing(unknown)}")
+
+
+def unnamed_categories(library: str, name: str, why: str) -> TreegenError:
+    return refusal(
+        f"the categories of {name!r}",
+        f"{library} {why}. Pass them as categories={{{name!r}: [...]}}, in the order of training.",
+    )
+
+
+def not_fitted(estimator: object) -> TreegenError:
+    return TreegenError(f"This {type(estimator).__name__} is not fitted. Call its fit first.")
+
+
+def columns_of(scores: Any) -> Floats:
+    """Scores as doubles, with a column for each."""
+    return np.asarray(scores, float).reshape(len(scores), -1)
+
+
+def class_probabilities(shares: Array) -> Array:
+    """A column for each class, where a library gives only the second of two."""
+    return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares

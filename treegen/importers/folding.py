@@ -1,0 +1,164 @@
+"""Rewriting a library's splits as exact splits on raw columns. Its quirks end here."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from treegen.arrays import Flags, Floats, Ints
+from treegen.data.columns import Value
+from treegen.importers.ensemble import Ensemble
+from treegen.importers.inputs import Input, Span
+from treegen.importers.monotone import last_at_most, preimages
+from treegen.importers.nodes import Nodes
+from treegen.model.model import Model
+from treegen.model.schema import Band, Feature
+
+
+def fold(
+    ensemble: Ensemble, inputs: Sequence[Input], names: Sequence[str], sparse: bool
+) -> tuple[Model, list[Input]]:
+    """The model, and the inputs with the estimator's own encoding added.
+
+    `inputs` has an entry for each of the estimator's columns, and `names` for each raw one.
+    """
+    if not ensemble.trees:
+        raise ValueError("it has no trees")
+    folder = _Folder(ensemble, sparse)
+    groups = folder.nodes.splits_by_column(len(inputs))
+    inputs = [
+        folder.as_seen(source, index, groups.get(index)) for index, source in enumerate(inputs)
+    ]
+    used = [(inputs[index], splits) for index, splits in groups.items()]
+    categories = _categories(inputs, [source for source, _ in used])
+    uses = Counter(source.column for source, _ in used)
+    for source, splits in used:
+        if uses[source.column] > 1 and source.column in folder.bands:
+            raise source.refusal("read as category codes and in another way", "Use it only once.")
+        if source.categories is None:
+            folder.split_numbers(source, splits, is_only_use=uses[source.column] == 1)
+        else:
+            folder.split_categories(source, splits, categories[source.column])
+    features = [
+        Feature(
+            name,
+            "category" if column in categories else "number",
+            tuple(categories.get(column, ())),
+            bands=tuple(sorted(folder.bands.get(column, ()), key=lambda band: band.low)),
+        )
+        for column, name in enumerate(names)
+    ]
+    raw_columns = np.array([source.column for source in inputs], int)
+    return Model(tuple(features), folder.nodes.arranged(raw_columns), **ensemble.facts), inputs
+
+
+def _categories(inputs: Sequence[Input], used: Sequence[Input]) -> dict[int, dict[Value, int]]:
+    """For each raw column of categories, the code of each."""
+    as_numbers = {source.column for source in used if source.categories is None}
+    lists: dict[int, dict[int, tuple[Value, ...]]] = {}
+    for source in inputs:
+        if source.categories is not None and source.column not in as_numbers:
+            # A one-hot encoder's many outputs share one list.
+            lists.setdefault(source.column, {})[id(source.categories)] = source.categories
+    for source in used:
+        if source.categories is not None and source.column in as_numbers:
+            raise source.refusal(
+                "used both as a number and as a category",
+                "Copy it under a second name for one use.",
+            )
+    return {
+        column: {v: code for code, v in enumerate(dict.fromkeys(sum(found.values(), ())))}
+        for column, found in lists.items()
+    }
+
+
+class _Folder:
+    def __init__(self, ensemble: Ensemble, sparse: bool) -> None:
+        self._ensemble = ensemble
+        self._read = ensemble.read_sparse if sparse else ensemble.read
+        self._drops_zeros = sparse and ensemble.absent_is_missing
+        self.nodes = Nodes(ensemble.trees)
+        self.bands: dict[int, list[Band]] = {}
+        # The last number that goes left, as the estimator receives it.
+        self._cuts = last_at_most(self._read, self.nodes.threshold)
+
+    def as_seen(self, source: Input, column: int, splits: Ints | None) -> Input:
+        if column in self._ensemble.categories:
+            return source.coded(self._ensemble.categories[column])
+        if splits is None:
+            return source
+        by_code = np.isnan(self.nodes.threshold[splits])
+        if source.categories is None and by_code.any():
+            if not by_code.all() or source.steps or source.spans or self._drops_zeros:
+                raise source.refusal(
+                    "whose numbers are both category codes and something else",
+                    "Give it an OrdinalEncoder, and no other step.",
+                )
+            return self._as_codes(source, splits)
+        return source.without_zeros() if self._drops_zeros else source
+
+    def _as_codes(self, source: Input, splits: Ints) -> Input:
+        """Libraries cut a category's number down to a whole one, so a band stands for each."""
+        codes = np.unique(self.nodes.members_of(splits)[:, 1])
+        spans = preimages(lambda x: self._ensemble.code_of(self._read(x)), codes.astype(float))
+        pairs = zip(spans, codes.tolist(), strict=True)
+        bands = [Band(*span, float(code)) for span, code in pairs if span]
+        if self.nodes.heeds_marker[splits].any():
+            bands += [Band(*span, None) for span in [self._marker_span(source)] if span]
+        self.bands[source.column] = bands
+        table: dict[Value, float] = {code: code for code in codes.tolist() or [0]}
+        return replace(source, categories=tuple(table), table=table, unseen=-math.inf)
+
+    def _marker_span(self, source: Input) -> Span | None:
+        marker = self._ensemble.marker
+        return None if math.isnan(marker) else source.span_of(marker, self._read)
+
+    def _go_left(self, splits: Ints, values: Sequence[float]) -> Flags:
+        """The source's own rule, with a row for each split and a column for each value."""
+        nodes, read = self.nodes, self._read(np.array(values, float))
+        left = read <= nodes.threshold[splits, None]
+        if len(members := nodes.members_of(splits)):
+            codes, places = np.unique(self._ensemble.code_of(read), return_inverse=True)
+            members = members[np.isin(members[:, 1], codes)]
+            listed = np.zeros((len(splits), len(codes)), bool)
+            listed[members[:, 0], np.searchsorted(codes, members[:, 1])] = True
+            left |= listed[:, places]
+        is_marker = (read == self._ensemble.marker) & nodes.heeds_marker[splits, None]
+        return np.where(np.isnan(read) | is_marker, nodes.missing_left[splits, None], left)
+
+    def split_categories(self, source: Input, splits: Ints, codes: dict[Value, int]) -> None:
+        left = self._go_left(splits, source.points)
+        unseen, missing = left[:, -2], left[:, -1]
+        if (unseen != missing).any() and isinstance(next(iter(codes), None), str):
+            codes.setdefault("", len(codes))  # Unlisted, it would be missing. The source says not.
+        split, key = np.nonzero(left[:, :-2] != unseen[:, None])
+        listed = np.array([codes[value] for value in source.table], int)[key]
+        self.nodes.set_categories(splits, splits[split], listed, unseen, missing)
+
+    def split_numbers(self, source: Input, splits: Ints, is_only_use: bool) -> None:
+        cuts: Floats = self._cuts[splits]
+        if source.steps:
+            cuts = last_at_most(source.curve, cuts)
+        if self.nodes.heeds_marker[splits].any():
+            source = source.with_span(self._marker_span(source), self._ensemble.marker)
+        left = self._go_left(splits, [*source.spans.values(), source.missing])
+        missing = left[:, -1]
+        exceptions: dict[Span, Flags] = {}
+        for (low, high), goes_left in zip(source.spans, left.T, strict=False):
+            if isinstance(low, str):
+                continue
+            if (((low <= cuts) != goes_left) | ((high <= cuts) != goes_left)).any():
+                exceptions[low, high] = goes_left
+        spans = sorted(span for span in source.spans if not isinstance(span[0], str))
+        if exceptions and any(a[1] >= b[0] for a, b in pairwise(spans)):
+            raise source.refusal("which has two markers for gaps", "Write every gap as NaN.")
+        detours = []
+        for span, goes_left in exceptions.items():
+            if is_only_use and (goes_left == missing).all():
+                self.bands.setdefault(source.column, []).append(Band(*span, None))
+            else:
+                detours.append((span, goes_left))
+        self.nodes.set_numbers(splits, cuts, missing, detours)

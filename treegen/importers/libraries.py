@@ -1,0 +1,140 @@
+"""Telling which library made an object or a file, and folding its model into treegen's."""
+
+import contextlib
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from treegen.data.columns import require_distinct
+from treegen.errors import TreegenError
+from treegen.importers import catboost, lightgbm, pipelines, scikit_learn, xgboost
+from treegen.importers.ensemble import Ensemble, Hints, not_fitted, refusal
+from treegen.importers.folding import fold
+from treegen.importers.inputs import raw_inputs
+from treegen.importers.original import Original
+
+_READERS: dict[str, Callable[[Any, Hints], Ensemble]] = {
+    "sklearn": scikit_learn.from_object,
+    "lightgbm": lightgbm.from_object,
+    "xgboost": xgboost.from_object,
+    "catboost": catboost.from_object,
+}
+_ESTIMATORS = ("Booster", "LGBM", "XGB", "CatBoost")
+_UBJSON = b"{L\0"
+# Formats that only their own library can read, and what to save in their place.
+_OTHER_FORMATS = {
+    b"CBM1": "CatBoost's binary format. Save it with save_model(path, format='json')",
+    b"binf": "XGBoost's old binary format. Save it with save_model('model.json')",
+    b'{"name": "tree", "version"': "LightGBM's dump_model, which clips thresholds. Use save_model",
+}
+
+
+def _package(thing: object) -> str:
+    return type(thing).__module__.partition(".")[0]
+
+
+def from_object(source: Any, hints: Hints) -> Original | None:
+    """`None` if the object is not from a library that treegen knows."""
+    if _package(source) not in _READERS:
+        if any(base.__module__.partition(".")[0] in _READERS for base in type(source).__mro__):
+            raise _unknown(source)
+        return None
+    *transformers, estimator = pipelines.steps_of(source) or [source]
+    is_known = _package(estimator) == "sklearn" or type(estimator).__name__.startswith(_ESTIMATORS)
+    if _package(estimator) not in _READERS or not is_known:
+        raise _unknown(estimator)
+    with _reading(f"This {type(source).__name__}"):
+        # Behind transformers, the estimator's columns are not the ones that the user knows.
+        inner = Hints(None, hints.categories) if transformers else hints
+        return _folded(_READERS[_package(estimator)](estimator, inner), transformers, hints)
+
+
+def _unknown(estimator: object) -> TreegenError:
+    return refusal(
+        f"a {type(estimator).__name__}",
+        "Pass a tree model of scikit-learn, LightGBM, XGBoost or CatBoost, not a subclass.",
+    )
+
+
+def from_file(content: bytes, name: str, hints: Hints) -> Original | None:
+    """`None` if the file is not from a library that treegen knows."""
+    for start, remedy in _OTHER_FORMATS.items():
+        if content.startswith(start):
+            raise TreegenError(f"{name} is in {remedy}.")
+    with _reading(name):
+        if content.startswith((b"tree\n", b"tree\r\n")):
+            ensemble = lightgbm.from_text(content.decode(), hints)
+        elif content.startswith(_UBJSON):
+            import ubjson
+
+            ensemble = xgboost.from_file(content, ubjson.loadb(content), hints)
+        elif content.lstrip().startswith(b"{") and b'"gradient_booster"' in content:
+            ensemble = xgboost.from_file(content, json.loads(content), hints)
+        elif content.lstrip().startswith(b"{") and b'"features_info"' in content:
+            ensemble = catboost.from_file(content, json.loads(content), hints)
+        else:
+            return None
+        return _folded(ensemble, [], hints)
+
+
+def unpickled(content: bytes, name: str) -> Any:
+    """Run a pickle. joblib reads plain ones as well as its own."""
+    try:
+        import joblib
+
+        return joblib.load(io.BytesIO(content))
+    except ModuleNotFoundError as error:
+        raise TreegenError(f"Loading {name} needs {error.name!r}. Install it.") from None
+    except Exception as error:  # A pickle can raise anything.
+        raise TreegenError(
+            f"Cannot unpickle {name}: {first_line(error)}. Save it again with the versions of the "
+            "libraries that are installed here."
+        ) from None
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """The readers index what they expect to find, and this words what they raise if it is not."""
+    try:
+        yield
+    except TreegenError:
+        raise
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        MemoryError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
+        raise TreegenError(
+            f"{name} is damaged, or from a version that treegen does not know: {problem}. "
+            "Restore it, or save the model again."
+        ) from None
+
+
+def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Original:
+    stored, count = ensemble.names, ensemble.n_columns
+    if transformers:
+        if not hasattr(transformers[0], "n_features_in_"):
+            raise not_fitted(transformers[0])
+        stored = list(getattr(transformers[0], "feature_names_in_", ())) or None
+        count = transformers[0].n_features_in_
+    names = [str(name) for name in hints.names_for(stored, count)]
+    require_distinct(names, "the model")
+    inputs, is_sparse = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names)))
+    if len(inputs) != ensemble.n_columns:
+        raise ValueError("its transformers do not give the columns that its estimator takes")
+    model, inputs = fold(ensemble, inputs, names, is_sparse)
+    if not all(isinstance(label, str | int | float) for label in model.labels):
+        raise refusal("labels that are not text or numbers", "Convert them, and fit it again.")
+    if flaw := model.flaw():
+        raise ValueError(flaw)
+    return Original(model, ensemble, transformers, inputs, stored)

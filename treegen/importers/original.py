@@ -1,0 +1,90 @@
+"""An imported model, and a way to ask its own library for answers."""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from treegen.arrays import Array
+from treegen.data.columns import Column, Levels, Value
+from treegen.importers.ensemble import Ensemble, Verdicts
+from treegen.importers.inputs import Input
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+
+_LIBRARIES = {
+    "sklearn": "scikit-learn",
+    "lightgbm": "LightGBM",
+    "xgboost": "XGBoost",
+    "catboost": "CatBoost",
+}
+
+Ask = Callable[[dict[int, Column], int], Verdicts]  # From raw columns and their length.
+
+
+@dataclass(frozen=True)
+class Original:
+    model: Model
+    ensemble: Ensemble
+    transformers: Sequence[Any]
+    inputs: Sequence[Input]
+    names: Sequence[str] | None  # The raw columns, as the library knows them.
+
+    @property
+    def library(self) -> str:
+        module = sys.modules.get(self.ensemble.package)
+        return f"{_LIBRARIES[self.ensemble.package]} {getattr(module, '__version__', '')}".strip()
+
+    def connect(self) -> Ask:
+        """Raises ImportError if the library is not installed."""
+        predict = self.ensemble.connect()
+
+        def ask(columns: dict[int, Column], n_rows: int) -> Verdicts:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                rows = self._rows(columns, n_rows)
+                for transformer in self.transformers:
+                    rows = transformer.transform(rows)
+                return predict(rows)
+
+        return ask
+
+    def _rows(self, columns: dict[int, Column], n_rows: int) -> Any:
+        ensemble = self.ensemble
+        with_none = {source.column for source in self.inputs if source.gap_is_none}
+        cells = [
+            _cells(feature, columns.get(index), n_rows, None if index in with_none else np.nan)
+            for index, feature in enumerate(self.model.features)
+        ]
+        typed = ensemble.categories if ensemble.takes_categoricals else {}
+        if not typed and not (self.names and (self.transformers or ensemble.checks_names)):
+            return np.column_stack(cells)
+        import pandas as pd
+
+        series = [pd.Series(values, dtype=values.dtype) for values in cells]
+        for column, known in typed.items():
+            raw = self.inputs[column].column
+            series[raw] = _categorical(cells[raw], known, ensemble.caller_encodes)
+        return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
+
+
+def _cells(feature: Feature, column: Column | None, n_rows: int, gap: Any) -> Array:
+    """A column in the form that the libraries expect. One without splits gets any fit value."""
+    if column is None:
+        filler: Value = next(iter(feature.categories), 0.0)
+        return np.full(n_rows, filler, object if feature.is_text else float)
+    if isinstance(column, Levels):
+        return np.array([*column.levels, gap], object)[column.codes]
+    return column.values if gap is not None else np.where(column.gaps(), gap, column.values)
+
+
+def _categorical(cells: Array, known: Sequence[Any], unseen_as_gaps: bool) -> Any:
+    import pandas as pd
+
+    codes = {value: code for code, value in enumerate(known)}
+    if not unseen_as_gaps:
+        for value in dict.fromkeys(cells[cells == cells].tolist()):
+            codes.setdefault(value, len(codes))
+    return pd.Categorical.from_codes([codes.get(v, -1) for v in cells.tolist()], list(codes))

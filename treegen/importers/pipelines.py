@@ -1,0 +1,179 @@
+"""scikit-learn's transformers, as functions of raw columns."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Floats
+from treegen.importers.ensemble import not_fitted, plain, refusal
+from treegen.importers.inputs import Input
+from treegen.importers.monotone import Curve
+
+
+class Matrix(NamedTuple):
+    """What one step of a pipeline hands to the next."""
+
+    inputs: list[Input]
+    is_sparse: bool = False
+
+
+def class_name(thing: object) -> str:
+    """The name of one of scikit-learn's own classes. A subclass may do anything, so it has none."""
+    return type(thing).__name__ if type(thing).__module__.startswith("sklearn.") else ""
+
+
+def steps_of(thing: Any) -> list[Any]:
+    """The transformers and estimator of a pipeline, with those of any pipelines inside it."""
+    if class_name(thing) == "Pipeline":
+        return [inner for _, step in thing.steps for inner in steps_of(step)]
+    return [] if thing is None or thing == "passthrough" else [thing]
+
+
+def transformed(steps: Sequence[Any], matrix: Matrix) -> Matrix:
+    for step in steps:
+        name = class_name(step)
+        if name == "FunctionTransformer" and step.func is None:
+            continue
+        if name not in _FOLDS:
+            raise refusal(
+                f"a pipeline with a {type(step).__name__}",
+                f"Apply that step to the data first, or use only {', '.join(_FOLDS)}.",
+            )
+        if not hasattr(step, "n_features_in_"):
+            raise not_fitted(step)
+        matrix = _FOLDS[name](step, matrix)
+    return matrix
+
+
+def _stored(inputs: list[Input], is_sparse: bool) -> Matrix:
+    def start(source: Input) -> int | None:
+        if not is_sparse:
+            return None
+        return len(source.steps) if source.sparse_from is None else source.sparse_from
+
+    return Matrix([replace(source, sparse_from=start(source)) for source in inputs], is_sparse)
+
+
+def _columns(transformer: Any, matrix: Matrix) -> Matrix:
+    inputs: list[Input] = []
+    for name, part, _ in transformer.transformers_:
+        chosen = [matrix.inputs[index] for index in transformer._transformer_to_input_indices[name]]
+        if part == "drop" or not chosen:
+            continue
+        outputs = transformed(steps_of(part), Matrix(chosen, matrix.is_sparse)).inputs
+        if (weight := (transformer.transformer_weights or {}).get(name)) is not None:
+            if weight <= 0:
+                raise refusal("a transformer weight that is not positive", "Leave the weight out.")
+            outputs = [source.scaled(_affine(times=weight)) for source in outputs]
+        inputs += outputs
+    return _stored(inputs, transformer.sparse_output_)
+
+
+def _affine(
+    minus: float = 0,
+    over: float = 1,
+    times: float = 1,
+    plus: float = 0,
+    limits: tuple[float, float] | None = None,
+) -> Curve:
+    """Each scaler does some of these, in this order. The defaults round nothing."""
+
+    def step(x: Floats) -> Floats:
+        x = (x - minus) / over * times + plus
+        return x if limits is None else np.clip(x, *limits)
+
+    return step
+
+
+def _divide(matrix: Matrix, centers: Any, scales: Any, limits: Any = None) -> Matrix:
+    inputs = []
+    for index, source in enumerate(matrix.inputs):
+        center = 0 if centers is None else centers[index]
+        scale = 1 if scales is None else scales[index]
+        if matrix.is_sparse:  # Multiplying by the inverse rounds differently.
+            inputs.append(source.scaled(_affine(times=1 / scale, limits=limits)))
+        else:
+            inputs.append(source.scaled(_affine(center, scale, limits=limits)))
+    return matrix._replace(inputs=inputs)
+
+
+def _standard(scaler: Any, matrix: Matrix) -> Matrix:
+    return _divide(matrix, scaler.mean_ if scaler.with_mean else None, scaler.scale_)
+
+
+def _robust(scaler: Any, matrix: Matrix) -> Matrix:
+    return _divide(matrix, scaler.center_, scaler.scale_)
+
+
+def _max_abs(scaler: Any, matrix: Matrix) -> Matrix:
+    return _divide(matrix, None, scaler.scale_, (-1, 1) if getattr(scaler, "clip", False) else None)
+
+
+def _min_max(scaler: Any, matrix: Matrix) -> Matrix:
+    limits = scaler.feature_range if scaler.clip else None
+    parts = zip(matrix.inputs, scaler.scale_, scaler.min_, strict=True)
+    return Matrix([x.scaled(_affine(times=a, plus=b, limits=limits)) for x, a, b in parts])
+
+
+def _impute(imputer: Any, matrix: Matrix) -> Matrix:
+    if matrix.is_sparse:
+        raise refusal("a SimpleImputer of sparse data", "Impute before the step that is sparse.")
+    marker, fills = imputer.missing_values, imputer.statistics_
+    kept = np.flatnonzero((fills == fills) | imputer.keep_empty_features)
+    fills = plain(fills[kept].astype(getattr(imputer, "_fill_dtype", fills.dtype)))
+    inputs = [matrix.inputs[i].filled(marker, fill) for i, fill in zip(kept, fills, strict=True)]
+    if imputer.add_indicator:
+        inputs += [matrix.inputs[index].flagged(marker) for index in imputer.indicator_.features_]
+    return Matrix(inputs)
+
+
+def _encode(encoder: Any, matrix: Matrix) -> Matrix:
+    """Ask the encoder itself what becomes of each category, an unseen one and a gap."""
+    is_one_hot = class_name(encoder) == "OneHotEncoder"
+    pairs = zip(matrix.inputs, encoder.categories_, strict=True)
+    sources = [source.as_category(known) for source, known in pairs]
+    grid = np.empty((max(len(source.points) for source in sources), len(sources)), object)
+    for column, source in zip(grid.T, sources, strict=True):
+        column[:] = source.missing
+        column[: len(source.points)] = source.points
+    with warnings.catch_warnings(action="ignore"):
+        encoded = _lenient(encoder, is_one_hot).transform(grid)
+    is_narrow = np.dtype(encoder.dtype) in (np.float16, np.float32)
+    widths = encoder._n_features_outs if is_one_hot else 1
+    encoded = encoded.tocsc() if is_one_hot else encoded
+    inputs = []
+    for index, owner in enumerate(np.repeat(np.arange(len(sources)), widths)):
+        source = sources[owner]
+        results = encoded[:, [index]].toarray()[:, 0] if is_one_hot else encoded[:, index]
+        points = results[: len(source.table) + 2].astype(float).tolist()
+        inputs.append(replace(source.with_points(points), is_narrow=is_narrow))
+    return _stored(inputs, is_one_hot and encoder.sparse_output)
+
+
+def _lenient(encoder: Any, is_one_hot: bool) -> Any:
+    """A copy that answers for the values that the encoder rejects, too."""
+    lenient = copy.copy(encoder)
+    lenient._sklearn_output_config = {"transform": "default"}
+    if is_one_hot:
+        lenient.sparse_output = True
+    if encoder.handle_unknown == "error" and is_one_hot:
+        lenient.handle_unknown = "ignore"
+    elif encoder.handle_unknown == "error":
+        lenient.set_params(handle_unknown="use_encoded_value", unknown_value=np.nan, dtype=float)
+    return lenient
+
+
+_FOLDS: dict[str, Callable[[Any, Matrix], Matrix]] = {
+    "ColumnTransformer": _columns,
+    "OneHotEncoder": _encode,
+    "OrdinalEncoder": _encode,
+    "SimpleImputer": _impute,
+    "StandardScaler": _standard,
+    "MinMaxScaler": _min_max,
+    "MaxAbsScaler": _max_abs,
+    "RobustScaler": _robust,
+}
