@@ -104,7 +104,7 @@ class SquaredError:
 
 @pytest.mark.filterwarnings("ignore:.*(numba|optimize)")
 def test_refusals():
-    words = {"text_features": ["Home"], "dictionaries": ["Word:occurrence_lower_bound=1"]}
+    words = {"text_features": ["Home"], "dictionaries": [{"dictionary_id": "Word"}]}
     custom = regressor(iterations=1, loss_function=SquaredError(), eval_metric="RMSE")
     for source, message in [
         (with_categories(classifier(cat_features=["Home"]), "binary")[0], "one_hot_max_size"),

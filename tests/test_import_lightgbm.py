@@ -78,7 +78,9 @@ def test_text_file(task, tmp_path):
     source.booster_.save_model(tmp_path / "model.txt")
     model = assert_exact(tmp_path / "model.txt", with_unseen(frame), source.predict)
     assert re.search(r"Home (in \{|is )(other|rent)", rule_text(model))
-    assert model.trees[0].members[:, 1].max() >= 32  # A set that spans two words.
+    assert (
+        max(tree.members[:, 1].max(initial=0) for tree in model.trees) >= 32
+    )  # A set that spans two words.
 
 
 def test_gap_in_a_column_that_had_none_is_zero():

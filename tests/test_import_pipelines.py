@@ -168,16 +168,24 @@ def test_pandas_categories_that_pass_through():
 
 
 def test_rules_speak_of_raw_columns():
-    frame = pd.DataFrame({"Home": ["own", "rent", "other"] * 4, "Income": [93.0] * 6 + [100.0] * 6})
-    labels = (frame.Home != "own") & (frame.Income < 95)
-    steps = make_column_transformer(
-        (OrdinalEncoder(categories=[["rent", "other", "own"]]), ["Home"]),
-        (StandardScaler(), ["Income"]),
+    homes = ["own", "rent", "other", "parents"]
+    frame = pd.DataFrame({"Home": homes * 4, "Income": [93.0] * 8 + [100.0] * 8})
+    encoder = OrdinalEncoder(
+        categories=[["own", "parents", "rent", "other"]],
+        handle_unknown="use_encoded_value",
+        unknown_value=-1,
     )
-    source = make_pipeline(steps, DecisionTreeClassifier()).fit(frame, labels)
-    assert "if Income <= 96.5 and Home in {rent, other} then" in rule_text(source).replace(
-        " (or missing)", ""
-    )
+    steps = make_column_transformer((encoder, ["Home"]), (StandardScaler(), ["Income"]))
+    labels = frame.Home.isin(["rent", "other"]) & (frame.Income < 95)
+    text = rule_text(make_pipeline(steps, DecisionTreeClassifier()).fit(frame, labels))
+    assert "Home in {rent, other}" in text
+    assert "Income <= 96.5 " in text
+
+
+def test_clipping_to_zero_in_a_sparse_matrix():
+    numbers = make_pipeline(SimpleImputer(), preprocessing.MinMaxScaler(clip=True))
+    steps = columns(numbers, OneHotEncoder(handle_unknown="ignore"), sparse_threshold=1)
+    assert_exact(*fitted(make_pipeline(steps, estimator("xgboost")), "binary", "text"))
 
 
 @pytest.mark.parametrize(

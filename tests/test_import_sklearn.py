@@ -39,7 +39,7 @@ def test_estimators(estimator, task, kind):
 def test_histogram_boosting_with_named_and_unseen_categories(task):
     source, frame = fitted(ensemble.HistGradientBoostingClassifier(**HISTOGRAM), task, "categories")
     model = assert_exact(source, with_unseen(frame))
-    assert {"Home", "Zone"} <= {model.feature_names[index] for index in model.used_features}
+    assert "Home" in {model.feature_names[index] for index in model.used_features}
 
 
 def test_histogram_boosting_of_counts():

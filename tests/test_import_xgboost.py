@@ -166,14 +166,14 @@ def test_dart_weights_in_later_layouts(place, tmp_path):
     assert (model.predict(frame) == booster_predict(booster)(frame)).all()
 
 
-@pytest.mark.parametrize(("task", "start"), [("binary", 0), ("multiclass", 0.1)])
+@pytest.mark.parametrize(("task", "start"), [("binary", 0.5), ("multiclass", 0.1)])
 def test_near_ties(task, start, tmp_path):
-    source, frame = fitted(classifier(n_estimators=1, max_depth=5, base_score=0.5), task)
+    source, frame = fitted(classifier(n_estimators=2, max_depth=5, base_score=start), task)
     random = np.random.default_rng(0)
 
     def nearly_tie(learner):
         for tree in learner["gradient_booster"]["model"]["trees"]:
-            leaves = start + random.integers(8, size=len(tree["left_children"])) * 3e-8
+            leaves = random.integers(12, size=len(tree["left_children"])) * 1e-8
             is_leaf = np.array(tree["left_children"]) == -1
             tree["split_conditions"] = np.where(is_leaf, leaves, tree["split_conditions"]).tolist()
 

@@ -154,6 +154,7 @@ def _read(document: Any, hints: Hints, reopen: Callable[[], Any], kind: str | No
         names=columns.names,
         connect=lambda: _predictor(reopen(), facts, document["model_info"]),
         tolerance=1e-9,
+        score_tolerance=0 if kind else 1e-12,  # It reads some of JSON's numbers a step off.
         categories=columns.categories,
     )
 
@@ -234,6 +235,8 @@ def _predictor(model: Any, facts: dict[str, Any], about: Any) -> Callable[[Any],
 
     def answer(rows: Any) -> Verdicts:
         def ask(kind: str) -> Any:
+            if type(model).__name__ == "CatBoostRanker":
+                return model.predict(rows)
             return model.predict(rows, prediction_type=kind)
 
         scores = shared.columns_of(ask("RawFormulaVal"))[:, met]

@@ -62,6 +62,7 @@ class Ensemble:
     connect: Callable[[], Callable[[Any], Verdicts]]
     checks_names: bool = False  # A model that knows its columns' names wants a data frame.
     tolerance: float = 1e-12  # How far the library's own link may be from the true one.
+    score_tolerance: float = 0  # For a library that misreads its own file.
 
     read: Curve = as_float32  # What the library does to a number before it compares.
     read_sparse: Curve = as_float32
@@ -72,7 +73,7 @@ class Ensemble:
     # For columns of named categories, the name of each code. Any other value is missing.
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     takes_categoricals: bool = False  # Those columns must have pandas's category type.
-    caller_encodes: bool = False  # And the library goes by the codes, not the names.
+    takes_unseen: bool = True  # Whether its answer for any other value means anything.
 
 
 class Hints(NamedTuple):

@@ -1,6 +1,7 @@
 """Rewriting a library's splits as exact splits on raw columns. Its quirks end here."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -150,7 +151,9 @@ class _Folder:
         for (low, high), goes_left in zip(source.spans, left.T, strict=False):
             if isinstance(low, str):
                 continue
-            if (((low <= cuts) != goes_left) | ((high <= cuts) != goes_left)).any():
+            if -low == high == sys.float_info.max:
+                cuts = np.where(goes_left, math.inf, math.nan)
+            elif (((low <= cuts) != goes_left) | ((high <= cuts) != goes_left)).any():
                 exceptions[low, high] = goes_left
         spans = sorted(span for span in source.spans if not isinstance(span[0], str))
         if exceptions and any(a[1] >= b[0] for a, b in pairwise(spans)):

@@ -1,6 +1,7 @@
 """All the nodes of an imported ensemble, end to end, while their splits are rewritten."""
 
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -83,9 +84,10 @@ class Nodes:
         wanted, usual = self._children[splits, branch], self._children[splits, 1 - branch]
         below = len(self._owner) + np.arange(len(splits))
         self._children[splits, 1 - branch] = below
-        pairs = [np.column_stack([usual, below + len(splits)]), np.column_stack([wanted, usual])]
+        under = usual if span[0] > -sys.float_info.max else wanted
+        pairs = [np.column_stack([under, below + len(splits)]), np.column_stack([wanted, usual])]
         self._children = np.concatenate([self._children, *pairs])
-        lowest = max(math.nextafter(span[0], -math.inf), -np.finfo(float).max)
+        lowest = max(math.nextafter(span[0], -math.inf), -sys.float_info.max)
         self._cut = np.append(self._cut, np.repeat([lowest, span[1]], len(splits)))
         twice = np.tile(splits, 2)
         self._owner, self._is_split, self._column = (

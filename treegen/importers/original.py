@@ -66,7 +66,7 @@ class Original:
         series = [pd.Series(values, dtype=values.dtype) for values in cells]
         for column, known in typed.items():
             raw = self.inputs[column].column
-            series[raw] = _categorical(cells[raw], known, ensemble.caller_encodes)
+            series[raw] = _categorical(cells[raw], known, ensemble.takes_unseen)
         return pd.DataFrame(dict(zip(self.names or range(len(series)), series, strict=True)))
 
 
@@ -80,11 +80,12 @@ def _cells(feature: Feature, column: Column | None, n_rows: int, gap: Any) -> Ar
     return column.values if gap is not None else np.where(column.gaps(), gap, column.values)
 
 
-def _categorical(cells: Array, known: Sequence[Any], unseen_as_gaps: bool) -> Any:
+def _categorical(cells: Array, known: Sequence[Any], takes_unseen: bool) -> Any:
     import pandas as pd
 
     codes = {value: code for code, value in enumerate(known)}
-    if not unseen_as_gaps:
-        for value in dict.fromkeys(cells[cells == cells].tolist()):
-            codes.setdefault(value, len(codes))
+    for value in dict.fromkeys(cells[cells == cells].tolist()):
+        codes.setdefault(value, len(codes))
+    if len(codes) > len(known) and not takes_unseen:
+        raise ValueError("a category was not in training")
     return pd.Categorical.from_codes([codes.get(v, -1) for v in cells.tolist()], list(codes))

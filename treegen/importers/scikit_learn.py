@@ -166,7 +166,7 @@ def _predictor(estimator: Any) -> Callable[[Any], Verdicts]:
         scores: Floats = predictions if shares is None else shares
         if hasattr(estimator, "decision_function"):
             scores = estimator.decision_function(rows)
-        elif hasattr(estimator, "_raw_predict"):
+        elif class_name(estimator) == "HistGradientBoostingRegressor":
             scores = estimator._raw_predict(rows)
         return Verdicts(predictions, shared.columns_of(scores), shares)
 

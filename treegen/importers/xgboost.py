@@ -107,7 +107,7 @@ def _read(
     n_columns, names = int(settings["num_feature"]), learner.get("feature_names") or None
     if names and len(names) != n_columns:
         raise ValueError("the column names do not fit the columns")
-    categories, given = _categories(learner, model, hints.names_for(names, n_columns), hints)
+    categories = _categories(learner, model, hints.names_for(names, n_columns), hints)
     return Ensemble(
         package="xgboost",
         trees=trees,
@@ -120,7 +120,7 @@ def _read(
         absent_is_missing=True,
         categories=categories,
         takes_categoricals=True,
-        caller_encodes=given,
+        takes_unseen=False,  # It raises an error, or takes the next category in sorted order.
     )
 
 
@@ -221,11 +221,9 @@ def _tree(stored: Any, output: int) -> SourceTree:
 
 def _categories(
     learner: Any, model: Any, names: Sequence[str], hints: Hints
-) -> tuple[dict[int, list[Any]], bool]:
-    """The names of each column's categories, and whether the user had to give any."""
+) -> dict[int, list[Any]]:
     encodings = model.get("cats", {}).get("enc") or [{"values": []}] * len(names)
     found: dict[int, list[Any]] = {}
-    is_given = False
     for column, kind in enumerate(learner.get("feature_types", ())):
         if kind != "c":
             continue
@@ -240,7 +238,7 @@ def _categories(
             else:
                 found[column] = values.tolist()
         elif (given := hints.categories_of(name)) is not None:
-            found[column], is_given = given, True
+            found[column] = given
         elif is_garbled:
             raise shared.unnamed_categories("XGBoost", name, "garbles names that are not ASCII")
         elif "cats" not in model:
@@ -248,7 +246,7 @@ def _categories(
                 f"XGBoost before 3.1 stores no category names, so {name!r} takes their codes. To "
                 f"use names, pass categories={{{name!r}: [...]}}, in the order of training."
             )
-    return found, is_given
+    return found
 
 
 def _predictor(model: Any, objective: str, has_labels: bool) -> Callable[[Any], Verdicts]:

@@ -175,10 +175,10 @@ class Verifier:
         scores = model.scores(cases.table(model))
         shares = model.probabilities(scores) if model.labels else None
         verdicts = Verdicts(model.decide(scores), scores, shares)
-        checks = self._checks(answers, verdicts, np.arange(len(cases)), PROBABILITY_TOLERANCE)
+        checks = self._checks(answers, verdicts, np.arange(len(cases)), 0, PROBABILITY_TOLERANCE)
         notes = ["the probes at splits are a sample"] * cases.is_sample
         if reference is not None:
-            found = self._checks(answers, reference.verdicts, reference.rows, reference.tolerance)
+            found = self._checks(answers, reference.verdicts, reference.rows, *reference.tolerances)
             checks += [c._replace(output=f"{c.output} against {reference.library}") for c in found]
             rows = counted(len(reference.rows), "row")
             notes.append(f"compared with {reference.library} on the {rows} that it accepts")
@@ -208,17 +208,17 @@ class Verifier:
         )
 
     def _checks(
-        self, answers: Answers, verdicts: Verdicts, rows: Ints, tolerance: float
+        self, answers: Answers, verdicts: Verdicts, rows: Ints, for_scores: float, for_links: float
     ) -> list[_Differences]:
-        """`verdicts` are the right answers for `rows`. Only a link's results may stray."""
+        """`verdicts` are the right answers for `rows`. The last two are tolerances."""
         model, got = self.model, answers.predictions
         if model.labels:
             got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
-        is_exact = model.labels or model.link == "identity"
+        for_numbers = for_scores if model.link == "identity" else for_links
         outputs = [
-            ("prediction", verdicts.predictions, got, 0 if is_exact else tolerance),
-            *(("scores", verdicts.scores, scores, 0) for scores in answers.scores),
-            ("probabilities", verdicts.probabilities, answers.probabilities, tolerance),
+            ("prediction", verdicts.predictions, got, 0 if model.labels else for_numbers),
+            *(("scores", verdicts.scores, scores, for_scores) for scores in answers.scores),
+            ("probabilities", verdicts.probabilities, answers.probabilities, for_links),
         ]
         checks = []
         for output, right, given, leeway in outputs:

@@ -23,7 +23,7 @@ class Reference:
     library: str
     rows: Ints  # The cases that the library accepts.
     verdicts: Verdicts
-    tolerance: float
+    tolerances: tuple[float, float]  # For scores, and for what passes through a link.
 
 
 def _gaps(_: Feature, column: Column) -> Flags:
@@ -74,7 +74,8 @@ def consult(original: Original, cases: Cases) -> tuple[Cases, Reference]:
         raise
     except Exception as error:  # Each library has errors of its own.
         raise Unavailable(f"{original.library} gave no answers: {first_line(error)}") from None
-    return cases, Reference(original.library, rows, verdicts, original.ensemble.tolerance)
+    tolerances = original.ensemble.score_tolerance, original.ensemble.tolerance
+    return cases, Reference(original.library, rows, verdicts, tolerances)
 
 
 def _rejected_cells(original: Original, ask: Ask, cases: Cases) -> dict[int, Flags]:
