@@ -183,8 +183,8 @@ class LogLoss(Loss):
         self.link = "softmax" if settings.loss == "softmax" else "sigmoid"
         is_softmax = self.link == "softmax"
         super().__init__(target, settings, logs if is_softmax else np.diff(logs))
-        typical_weight = 1.0 if target.weights is None else quantile(Target(target.weights), 0.5)
-        self.least_hessian = _LEAST_LOGIT_HESSIAN * typical_weight
+        heavy_weight = 1.0 if target.weights is None else quantile(Target(target.weights), 0.9)
+        self.least_hessian = _LEAST_LOGIT_HESSIAN * heavy_weight
         self._tops, self._totals = np.empty((2, len(target.y) * is_softmax))
         self._gradients = class_gradients.sized(settings.steps)
         self._add_up = softmax_totals.sized(settings.steps) if is_softmax else None
