@@ -1,9 +1,8 @@
 """Gradient boosting beside LightGBM, XGBoost and scikit-learn, with the same settings.
 
-Run `python benchmarks/boosting.py [table ...]`. Times count everything from data frame to model.
+Times count everything from data frame to model.
 """
 
-import sys
 import time
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
@@ -13,6 +12,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
+from report import print_head, print_row
 from sklearn import ensemble, metrics
 from sklearn.model_selection import train_test_split
 from tables import TABLES
@@ -122,14 +122,13 @@ def measure(fit: Learner, parts: Sequence[Any], threads: int, repeats: int = REP
     return Result(min(times), metrics.log_loss(held_y, model.predict_proba(held_x)))
 
 
-def main(names: Sequence[str] = ()) -> None:
+def main() -> None:
     """Print treegen's speed as a multiple of each peer's, and its loss beside theirs."""
     heads = ["Table", "Threads", "treegen", *PEERS, "Fastest peer"]
     heads += ["Loss over fastest peer's", "Loss over best peer's", "Over one thread"]
-    _print_row(heads)
-    _print_row(["---"] * len(heads))
+    print_head(heads)
     ratios: dict[int, list[list[float]]] = {threads: [] for threads in THREADS}
-    for name in names or TABLES:
+    for name in TABLES:
         parts = split_table(name)
         results = {threads: measure(fit_treegen, parts, threads) for threads in THREADS}
         for threads, ours in results.items():
@@ -138,21 +137,13 @@ def main(names: Sequence[str] = ()) -> None:
             row += [ours.loss / min(peers).loss, ours.loss / min(peer.loss for peer in peers)]
             row += [results[1].seconds / ours.seconds]
             ratios[threads].append(row)
-            _print_row([name, str(threads), f"{ours.seconds:.2f} s", *_cells(row)])
+            print_row([name, str(threads), f"{ours.seconds:.2f} s", *_cells(row)])
     for threads, rows in ratios.items():
         means = [geometric_mean(column) for column in zip(*rows, strict=True)]
-        _print_row(["**Geometric mean**", str(threads), "", *_cells(means)])
+        print_row(["**Geometric mean**", str(threads), "", *_cells(means)])
 
 
 def _cells(ratios: Sequence[float]) -> list[str]:
     *speeds, over_fastest, over_best, scaling = ratios
     losses = [f"{ratio - 1:+.2%}" for ratio in (over_fastest, over_best)]
     return [*(f"{speed:.2f}×" for speed in speeds), *losses, f"{scaling:.2f}×"]
-
-
-def _print_row(cells: Sequence[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
