@@ -13,6 +13,6 @@ Flags = NDArray[np.bool_]
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Join the ranges `start .. start + length` into one array."""
-    ends = np.cumsum(lengths)
-    joined: Ints = np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum())
+    joined: Ints = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    joined += np.arange(len(joined))
     return joined

@@ -10,6 +10,7 @@ import functools
 import hashlib
 import inspect
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -18,6 +19,7 @@ from typing import Any, Generic, TypeVar
 
 from treegen.errors import notify
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Costs are in steps, each about a microsecond of interpreted Python.
@@ -109,6 +111,16 @@ def _digest(kernel: Callable[..., Any]) -> str:
 @functools.cache
 def _announce_compilation() -> None:
     notify("Compiling treegen's fast loops for this machine. This takes a few seconds, once.")
+
+
+def drain(jobs: deque[T]) -> Iterator[T]:
+    """Take jobs that threads share. If one thread fails or sees Ctrl-C, the others stop too."""
+    try:
+        with contextlib.suppress(IndexError):
+            while True:
+                yield jobs.popleft()
+    finally:
+        jobs.clear()
 
 
 class Workers:

@@ -73,9 +73,11 @@ def _array(data: Any) -> Array:
 
 
 def read_column(source: Any, name: str) -> Column:
+    if type(source) is np.ndarray and source.ndim == 1 and source.dtype.kind in "biuf":
+        return Numbers(source)
     if not isinstance(source, nw.Series) and nw.dependencies.is_pandas_series(source):
         if isinstance(source.dtype, np.dtype) and source.dtype.kind in "biuf":
-            return Numbers(source.to_numpy())
+            return Numbers(source.values)
         try:
             codes, distinct = source.factorize()
         except TypeError:

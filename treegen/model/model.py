@@ -131,7 +131,8 @@ class Model(Record):
     def _encode(self, data: object) -> tuple[walk.Forest, Floats | list[Array], int]:
         if (
             type(data) is np.ndarray
-            and data.dtype == np.float64
+            and data.dtype.kind in "fiu"
+            and data.flags.c_contiguous
             and data.shape[1:] == (len(self.features),)
             and all(self.features[index].kind == "number" for index in self.used_features)
             and not self.has_bands

@@ -1,17 +1,21 @@
 """Walking rows down the trees. This is the oracle, so it shares nothing with the compiler."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treegen.arrays import Array, Floats, Ints
-from treegen.kernels import Kernel, helper, inlined, workers
+from treegen.intrinsics import prefetch
+from treegen.kernels import Kernel, drain, inlined, workers
 from treegen.model.schema import Feature
 from treegen.model.tree import LEAF, Tree
 
 _BLOCK = 256  # Rows that walk together, so that their loads overlap.
-_WALKS_PER_CALL = 4_000_000  # Python regains control this often, and can see Ctrl-C.
+_LINE = 8  # Doubles in a cache line.
+_CELLS_PER_CALL = 2**17  # Rows are copied in parts that stay in the cache.
+_WALKS_PER_CALL = 1_000_000  # Python regains control this often, and can see Ctrl-C.
 
 
 class Forest(NamedTuple):
@@ -90,72 +94,93 @@ def child_of(forest: Forest, node: int, x: float, has_categories: bool) -> Any:
     return if_missing if x != x else child
 
 
-@helper
-def _descend(forest: Forest, tree: int, rows: Floats, at: Array, walking: Array) -> None:
-    """Leave each row's leaf in `at`. Rows that still walk are listed in `walking`."""
-    root, has_categories = forest.roots[tree], forest.has_categories[tree]
-    for row in range(len(rows)):
-        at[row] = root
-        walking[row] = row
-    count = len(rows) if forest.is_split[root] else 0
-    while count:
-        kept = np.uint32(0)
-        for index in range(count):
-            row = walking[index]
-            node = at[row]
-            child = child_of(forest, node, rows[row, forest.column[node]], has_categories)
-            at[row] = child
-            walking[kept] = row
-            kept = np.uint32(kept + forest.is_split[child])
-        count = int(kept)
+class _Grid(NamedTuple):
+    """A matrix in either order. One type for both means that the walk compiles once."""
+
+    cells: Floats
+    row_step: int
+    column_step: int
+
+
+def _grid(rows: Floats) -> _Grid:
+    cells = rows.ravel("K")
+    cells.flags.writeable = False
+    return _Grid(cells, *((rows.shape[1], 1) if rows.flags.c_contiguous else (1, len(rows))))
+
+
+@inlined
+def _step(
+    forest: Forest, grid: _Grid, at: Array, walking: Array, ahead: int, has_categories: bool
+) -> int:
+    """Take each walking row one level down, and keep listed those that reach another split.
+
+    Meanwhile, fetch a cache line of the rows to come at each step, from the cell `ahead`.
+    """
+    kept = np.uint32(0)
+    for index in range(len(walking)):
+        prefetch(grid.cells, ahead + _LINE * index if ahead else 0)
+        row = walking[index]
+        node = at[row]
+        x = grid.cells[np.uint64(row * grid.row_step + forest.column[node] * grid.column_step)]
+        child = child_of(forest, node, x, has_categories)
+        at[row] = child
+        walking[kept] = row
+        kept = np.uint32(kept + forest.is_split[child])
+    return int(kept)
 
 
 @Kernel
-def _walk(forest: Forest, rows: Floats, scores: Floats, leaves: Array, scratch: Array) -> None:
+def _walk(forest: Forest, grid: _Grid, scores: Floats, leaves: Array, scratch: Array) -> None:
     """Add to `scores` and fill `leaves`, whichever has columns."""
     at, walking = scratch[0], scratch[1]
-    for start in range(0, len(rows), _BLOCK):
-        block = rows[start : start + _BLOCK]
+    for start in range(0, len(scores), _BLOCK):
+        block = _Grid(grid.cells[start * grid.row_step :], *grid[1:])
         sums, reached = scores[start : start + _BLOCK], leaves[start : start + _BLOCK]
+        fetched = _BLOCK * grid.row_step
         for tree in range(len(forest.roots)):
-            _descend(forest, tree, block, at, walking)
+            root = forest.roots[tree]
+            for row in range(len(sums)):
+                at[row], walking[row] = root, row
+            count = len(sums) if forest.is_split[root] else 0
+            while count:
+                ahead = fetched if fetched < 2 * _BLOCK * grid.row_step else 0
+                fetched += _LINE * count
+                if forest.has_categories[tree]:
+                    count = _step(forest, block, at, walking[:count], ahead, True)
+                else:
+                    count = _step(forest, block, at, walking[:count], ahead, False)
             for index in range(forest.values.shape[1] if scores.shape[1] else 0):
                 output = np.uint32(forest.outputs[tree] + index)
-                for row in range(len(block)):
+                for row in range(len(sums)):
                     sums[row, output] += forest.values[forest.first_child[at[row]], index]
-            if leaves.shape[1]:
-                for row in range(len(block)):
-                    reached[row, tree] = forest.first_child[at[row]]
+            for row in range(len(sums) if leaves.shape[1] else 0):
+                reached[row, tree] = forest.first_child[at[row]]
 
 
 def walk(
     forest: Forest,
-    data: Floats | Sequence[Array],
+    data: Array | Sequence[Array],
     scores: Floats,
     leaves: Array,
     threads: int | None,
 ) -> None:
-    """Walk the rows of a matrix, or of a list of columns, through every tree in order."""
+    """Walk the rows of a matrix, or of a list of columns, through each tree in order."""
     n_rows, n_trees = len(scores), len(forest.roots)
     kernel = _walk.sized(40 * n_rows * n_trees)
+    columns = () if isinstance(data, np.ndarray) else data
     width = data.shape[1] if isinstance(data, np.ndarray) else len(data)
-    step = max(_BLOCK, min(_WALKS_PER_CALL // n_trees, 2**17 // max(width, 1)))
+    step = max(4 * _BLOCK, min(_WALKS_PER_CALL // n_trees, _CELLS_PER_CALL // max(width, 1)))
+    waiting = deque(range(0, n_rows, step))
 
-    def run(begin: int, end: int) -> None:
+    def run(_: int) -> None:
         scratch = np.empty((2, _BLOCK), np.uint32)
-        buffer = np.empty((width, min(step, end - begin)))
-        for start in range(begin, end, step):
-            part = slice(start, min(start + step, end))
-            if isinstance(data, np.ndarray):
-                rows = data[part]
-            else:
-                rows = buffer.T[: part.stop - start]
-                for index, column in enumerate(data):
-                    rows[:, index] = column[part]
-            kernel(forest, rows, scores[part], leaves[part], scratch)
+        buffer = np.empty((len(columns), min(step, n_rows)))
+        for start in drain(waiting):
+            part = slice(start, start + step)
+            for row, column in zip(buffer, columns, strict=True):
+                row[: n_rows - start] = column[part]
+            rows = np.ascontiguousarray(data[part], float) if data is not columns else buffer.T
+            kernel(forest, _grid(rows), scores[part], leaves[part], scratch)
 
-    with workers(threads) as team:
-        stride = step * team.count * max(1, 64 // n_trees)
-        for offset in range(0, n_rows, stride):
-            shares = team.shares(min(stride, n_rows - offset), max(_BLOCK, 20_000 // n_trees))
-            team.run(lambda i: run(offset + shares[i][0], offset + shares[i][1]), len(shares))  # noqa: B023
+    with workers(threads if len(waiting) > 1 else 1) as team:
+        team.run(run, min(team.count, len(waiting)))

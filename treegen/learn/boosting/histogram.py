@@ -5,8 +5,9 @@ gradient at `2 * b` in the stretch, and its mass next to that.
 """
 
 from treegen.arrays import Array, Ints
+from treegen.intrinsics import prefetch
 from treegen.kernels import helper, inlined
-from treegen.learn.boosting.instructions import PANEL_LANES, STRIDE, add_to_bins, prefetch
+from treegen.learn.boosting.instructions import PANEL_LANES, STRIDE, add_to_bins
 from treegen.learn.boosting.integers import signed, unsigned
 
 _BLOCK_ROWS = 4096  # To fit the cache, sums go by blocks of rows and panels of lanes.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from treegen.arrays import Array
+from treegen.intrinsics import address_of, call_void
 from treegen.kernels import lowered
 from treegen.learn.boosting.binning import BINS
 
@@ -14,26 +15,12 @@ PANEL_LANES = 32
 STRIDE = 2 * BINS + 8  # A power of two would crowd every lane's first bins into one cache set.
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Sequence[Any], at: int = 0) -> Any:
-    """Where `array[index]` lies, given the place of a flat array and its index in the call."""
-    array = context.make_array(signature.args[at])(context, builder, args[at])
-    return builder.gep(array.data, [args[at + 1]])
-
-
-def _call(builder: Any, name: str, *args: Any) -> None:
-    from llvmlite import ir
-    from numba.core.cgutils import get_or_insert_function
-
-    kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
-    builder.call(get_or_insert_function(builder.module, kind, name), args)
-
-
 def _emit_add_to_bins(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
     """One vector addition for each lane, with no loop: LLVM's own unrolling is a third slower."""
     from llvmlite import ir
 
     word = ir.IntType(64)
-    sums, bins = (_address(context, builder, signature, args, at) for at in (0, 2))
+    sums, bins = (address_of(context, builder, signature, args, at) for at in (0, 2))
     mask, pair = args[4], ir.VectorType(word, 2)(None)
     for place, value in enumerate(args[5:]):
         pair = builder.insert_element(pair, value, word(place))
@@ -64,22 +51,8 @@ def add_to_bins(
             sums[index + 1] += mass
 
 
-def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
-    from llvmlite import ir
-
-    address = _address(context, builder, signature, args)
-    address = builder.bitcast(address, ir.IntType(8).as_pointer())
-    for_reading, into_every_cache, as_data = map(ir.IntType(32), (0, 3, 1))
-    _call(builder, "llvm.prefetch.p0", address, for_reading, into_every_cache, as_data)
-
-
-@lowered(_emit_prefetch)
-def prefetch(array: Array, index: int) -> None:
-    """Start fetching an entry that will soon be read."""
-
-
 def _emit_publish(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
-    builder.store_atomic(args[2], _address(context, builder, signature, args), "release", 8)
+    builder.store_atomic(args[2], address_of(context, builder, signature, args), "release", 8)
 
 
 @lowered(_emit_publish)
@@ -89,7 +62,7 @@ def publish(array: Array, index: int, value: int) -> None:
 
 
 def _emit_observe(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
-    return builder.load_atomic(_address(context, builder, signature, args), "acquire", 8)
+    return builder.load_atomic(address_of(context, builder, signature, args), "acquire", 8)
 
 
 @lowered(_emit_observe)
@@ -99,7 +72,7 @@ def observe(array: Array, index: int) -> int:
 
 
 def _emit_give_way(context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> None:
-    _call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield")
+    call_void(builder, "SwitchToThread" if os.name == "nt" else "sched_yield")
 
 
 @lowered(_emit_give_way)

@@ -183,8 +183,7 @@ class LogLoss(Loss):
         self.link = "softmax" if settings.loss == "softmax" else "sigmoid"
         is_softmax = self.link == "softmax"
         super().__init__(target, settings, logs if is_softmax else np.diff(logs))
-        heavy_weight = 1.0 if target.weights is None else quantile(Target(target.weights), 0.9)
-        self.least_hessian = _LEAST_LOGIT_HESSIAN * heavy_weight
+        self.least_hessian = _LEAST_LOGIT_HESSIAN * _heaviest_class_weight(target)
         self._tops, self._totals = np.empty((2, len(target.y) * is_softmax))
         self._gradients = class_gradients.sized(settings.steps)
         self._add_up = softmax_totals.sized(settings.steps) if is_softmax else None
@@ -205,6 +204,13 @@ class LogLoss(Loss):
         if self.link == "sigmoid":
             return np.asarray(np.logaddexp(0, np.where(y, -scores[0], scores[0])))
         return np.asarray(np.logaddexp.reduce(scores) - scores[y, np.arange(len(y))])
+
+
+def _heaviest_class_weight(target: Target) -> float:
+    """The median weight of a row, in the class where that is highest."""
+    if target.weights is None:
+        return 1.0
+    return max(float(np.median(target.weights[target.y == y])) for y in np.unique(target.y))
 
 
 def make_loss(target: Target, n_classes: int, settings: Settings, rng: np.random.Generator) -> Loss:

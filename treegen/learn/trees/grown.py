@@ -12,7 +12,7 @@ from treegen.kernels import Workers
 from treegen.learn.dataset import Dataset
 from treegen.learn.thresholds import short_thresholds
 from treegen.learn.trees import state as s
-from treegen.model.tree import Tree, arrange_tree
+from treegen.model.tree import Tree, tree_in_order
 
 _CUTS_PER_BATCH = 8192
 
@@ -41,7 +41,7 @@ class Grown:
         while len(splits := nodes[self.n_branches[nodes] > 0]):
             counts = self.n_branches[splits]
             nodes = spans(self.first_child[splits], counts)
-            levels.append((splits, nodes, np.cumsum(counts) - counts))
+            levels.append((splits, nodes, counts.cumsum() - counts))
         return levels
 
     @functools.cached_property
@@ -77,16 +77,17 @@ class Grown:
         return np.asarray(shares)
 
     def importances(self, n_features: int) -> tuple[float, ...]:
-        gains = np.zeros(n_features)
-        for splits, children, starts in self.levels:
-            gain = self.impurity[splits] - np.add.reduceat(self.impurity[children], starts)
-            gains += np.bincount(self.feature[splits], np.maximum(gain, 0), n_features)
+        splits = self.reachable[self.n_branches[self.reachable] > 0]
+        parents = np.arange(len(splits)).repeat(self.n_branches[splits])
+        left = np.bincount(parents, self.impurity[self.reachable[1:]], len(splits))
+        gains = np.bincount(
+            self.feature[splits], (self.impurity[splits] - left).clip(0), n_features
+        )
         return tuple((gains / (gains.sum() or 1)).tolist())
 
     def tree(self, is_classes: bool) -> Tree:
-        return arrange_tree(
-            children=np.arange(len(self.feature)),
-            child_start=self.first_child,
+        return tree_in_order(
+            order=self.reachable,
             n_branches=self.n_branches,
             feature=self.feature,
             threshold=self.threshold,

@@ -90,7 +90,7 @@ def make_offers(
             entries = columns.entries[column][stretch(nodes, index)]
             offer, charge = offers[index - first, column], 0.0
             offer[s.MERIT], offer[s.BRANCHES], offer[s.LISTED] = NO_SPLIT, 2, 0
-            if is_constant(entries):
+            if is_constant(entries) or (best >= node.impurity and not rules.by_gain_ratio):
                 continue
             if columns.n_categories[column]:
                 gain, information, count = part_categories(

@@ -3,11 +3,13 @@
 An entry packs a value's rank, its row's class and its row into 63 bits, so a scan reads one array.
 """
 
+from collections import deque
+
 import numpy as np
 
 from treegen.arrays import Array, Floats
 from treegen.data.columns import Levels
-from treegen.kernels import Kernel, Workers
+from treegen.kernels import Kernel, Workers, drain
 from treegen.learn.dataset import MOST_CLASSES, Dataset
 
 CLASS_SHIFT = 26
@@ -59,11 +61,11 @@ def sorted_entries(dataset: Dataset, team: Workers, steps: float) -> Array:
     classes = dataset.y.astype(np.uint16) if dataset.labels else np.zeros(n_rows, np.uint16)
     row_mask = 2 ** n_rows.bit_length() - 1
     pack, rank = _pack.sized(steps), _rank.sized(steps)
-    waiting = iter(range(n_columns))
+    waiting = deque(range(n_columns))
 
     def sort(_: int) -> None:
         values, ordered = np.empty((2, n_rows))
-        for index in waiting:
+        for index in drain(waiting):
             column, keys = dataset.columns[index], entries[index]
             if isinstance(column, Levels):
                 keys[:] = column.codes & GAP
