@@ -15,6 +15,7 @@ SECTIONS = {
     "boosting": "boosting.main",
     "predict": "trees.predict",
     "accuracy": "accuracy.accuracy",
+    "firmware": "firmware.main",
     "memory": "footprint.memory",
     "startup": "footprint.startup",
 }

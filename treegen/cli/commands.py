@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -29,6 +29,20 @@ AllowPickle = Annotated[
     bool,
     Parameter(help="Let MODEL be a pickled or joblib estimator. That runs code from the file."),
 ]
+Integer = Annotated[bool, Parameter(help="C with no floating point, for microcontrollers.")]
+Scales = Annotated[
+    list[str] | None,
+    Parameter(
+        help="With --integer, an input is its value times this; 1 by default. "
+        "Give NUMBER for all columns, or COLUMN=NUMBER for one. It may be repeated."
+    ),
+]
+Bits = Annotated[int | None, Parameter(help="With --integer: 8, 16 or 32 (the default).")]
+
+
+def _by_column(scales: list[str] | None) -> dict[str | None, Any] | None:
+    parts = (text.rpartition("=") for text in scales or ())
+    return {name if sign else None: number for name, sign, number in parts} or None
 
 
 def import_model(
@@ -152,6 +166,10 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     probabilities: bool = False,
+    integer: Integer = False,
+    scale: Scales = None,
+    bits: Bits = None,
+    self_test: bool = False,
     allow_pickle: AllowPickle = False,
 ) -> None:
     """Write a model as source code.
@@ -172,6 +190,8 @@ def export(
         The table that the SQL reads; data by default.
     probabilities
         Make the SQL return a column for each class, and an ensemble's scores.
+    self_test
+        With --integer, add a function that checks the model on the board.
     """
     protect([model], [output])
     code = treegen.export(
@@ -181,6 +201,10 @@ def export(
         dialect=dialect,
         table=table,
         probabilities=probabilities,
+        integer=integer,
+        scale=_by_column(scale),
+        bits=bits,
+        self_test=self_test,
     )
     emit(code, output)
 
@@ -194,6 +218,9 @@ def verify(
     data: Path | None = None,
     file: Path | None = None,
     table: str | None = None,
+    integer: Integer = False,
+    scale: Scales = None,
+    bits: Bits = None,
     allow_pickle: AllowPickle = False,
 ) -> int:
     """Run generated code, and compare it with the model and any library that made it.
@@ -215,8 +242,9 @@ def verify(
     table
         The table that the SQL reads.
     """
-    verifier = Verifier(open_source(model, allow_pickle=allow_pickle), data)
-    checks = [(to, dialect)] if to or dialect or file else list(EVERY_TARGET)
+    source = open_source(model, allow_pickle=allow_pickle)
+    verifier = Verifier(source, data, integer=integer, scale=_by_column(scale), bits=bits)
+    checks = [(to, dialect)] if to or dialect or file or integer else list(EVERY_TARGET)
     results = []
     for language, engine in checks:
         own_table = table if engine or len(checks) == 1 else None

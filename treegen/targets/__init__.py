@@ -9,6 +9,8 @@ from treegen.files import FilePath
 from treegen.importers import load
 from treegen.targets.c import export_c
 from treegen.targets.dialects import find_dialect
+from treegen.targets.firmware import export_firmware
+from treegen.targets.firmware.inputs import Scale, choose_inputs, require_c
 from treegen.targets.python import export_python
 from treegen.targets.sql import export_sql
 
@@ -23,16 +25,28 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     probabilities: bool = False,
+    integer: bool = False,
+    scale: Scale | None = None,
+    bits: int | None = None,
+    self_test: bool = False,
 ) -> str:
     """Return code that predicts as `model` does, which is anything that `load` takes.
 
     `name` prefixes the symbols in C. For SQL, `dialect` is sqlite by default and `table` is data,
     and `probabilities` adds a column for each class, and an ensemble's scores.
+
+    `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
+    times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
     """
     check_target(to, dialect=dialect, table=table)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
+    if inputs := choose_inputs(rules.model, integer, scale, bits):
+        require_c(to)
+        return export_firmware(rules, name, inputs, self_test)
+    if self_test:
+        raise TreegenError("self_test applies only to integer C. Add --integer.")
     if to == "sql":
         table = "data" if table is None else table
         return export_sql(rules, find_dialect(dialect), table, probabilities)

@@ -22,8 +22,11 @@ from treegen.model.model import Model
 from treegen.targets import check_target, export, language_of
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.dialects import DIALECTS, find_dialect
+from treegen.targets.firmware import export_firmware
+from treegen.targets.firmware.inputs import Scale, choose_inputs
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
+from treegen.verification.firmware import check_options, on_inputs, run_firmware
 from treegen.verification.originals import Reference, consult
 from treegen.verification.run_c import run_c
 from treegen.verification.run_python import run_python
@@ -91,6 +94,9 @@ def verify(
     dialect: str | None = None,
     file: FilePath | None = None,
     table: str | None = None,
+    integer: bool = False,
+    scale: Scale | None = None,
+    bits: int | None = None,
     feature_names: Sequence[str] | None = None,
     categories: Any = None,
     allow_pickle: bool = False,
@@ -102,21 +108,33 @@ def verify(
     """
     if not isinstance(model, RuleList):
         model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
-    return Verifier(model, data).check(to, dialect=dialect, file=file, table=table)
+    verifier = Verifier(model, data, integer=integer, scale=scale, bits=bits)
+    return verifier.check(to, dialect=dialect, file=file, table=table)
 
 
 class Verifier:
     """Checks any number of targets against one model, on the same rows."""
 
-    def __init__(self, model: object, data: object = None) -> None:
+    def __init__(
+        self,
+        model: object,
+        data: object = None,
+        *,
+        integer: bool = False,
+        scale: Scale | None = None,
+        bits: int | None = None,
+    ) -> None:
         opened = model if isinstance(model, RuleList) else open_source(model)
         self._original = opened if isinstance(opened, Original) else None
         self.model = opened if isinstance(opened, Model) else opened.model
         self.rules = opened if isinstance(opened, RuleList) else RuleList(self.model)
+        self._inputs = choose_inputs(self.model, integer, scale, bits)
         self._cases = functools.cache(functools.partial(self._make_cases, data))
 
     def _make_cases(self, data: object, exhaustive: bool) -> tuple[Cases, Reference | None]:
         cases = make_cases(self.rules, data, exhaustive)
+        if self._inputs:
+            cases = on_inputs(self.rules, cases, self._inputs)
         if self._original is not None:
             with contextlib.suppress(ImportError):
                 return consult(self._original, cases)
@@ -130,13 +148,17 @@ class Verifier:
         file: FilePath | None = None,
         table: str | None = None,
     ) -> Verification:
-        to = to or ("sql" if dialect else language_of(file))
+        to = to or ("sql" if dialect else "c" if self._inputs else language_of(file))
         check_target(to, dialect=dialect, table=table)
         code = None if file is None else decode_text(read_bytes(file), str(file))
         if to == "sql" and dialect is None:
             named = (key for key, d in DIALECTS.items() if f"\n-- For {d.name}." in (code or ""))
             dialect = next(named, "sqlite")
-        fresh = export(self.rules, to, dialect=dialect, table=table)
+        check_options(to, code, self._inputs)
+        if self._inputs:
+            fresh = export_firmware(self.rules, "model", self._inputs, self_test=code is None)
+        else:
+            fresh = export(self.rules, to, dialect=dialect, table=table)
         # An edit can be anywhere, so a file that is not the fresh export gets every probe.
         exhaustive = code not in (None, fresh)
         result = self._run(fresh if code is None else code, to, dialect, table, exhaustive)
@@ -158,6 +180,8 @@ class Verifier:
             cases, reference = self._cases(exhaustive)
             if to == "sql":
                 answers = run_sql(code, self.model, cases, find_dialect(dialect), table)
+            elif self._inputs:
+                answers = run_firmware(code, self.model, cases, self._inputs)
             else:
                 with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
                     runner = run_c if to == "c" else run_python

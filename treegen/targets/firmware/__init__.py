@@ -1,0 +1,106 @@
+"""Integer-only C for microcontrollers: one C99 header, with no floating point and no libm."""
+
+import math
+from itertools import accumulate
+from typing import Any
+
+from treegen.compiler.conditions import Members, Range
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Decision, Leaf
+from treegen.errors import TreegenError, listing, notify
+from treegen.model.model import Model
+from treegen.targets import common
+from treegen.targets.c import comment, string
+from treegen.targets.firmware import packing, sums
+from treegen.targets.firmware.branches import Constants, branch_lines
+from treegen.targets.firmware.inputs import Inputs, smallest_type
+from treegen.targets.firmware.vectors import vectors
+
+_MOST_COMPARISONS = 16  # Beyond this, if statements take more flash than bits and their walk.
+_FAR = 1e30  # A split beyond this parts gaps or infinities from numbers, in any unit.
+_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_TREES", "N_VECTORS", "MISSING", "UNSEEN")
+
+
+def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool) -> str:
+    model = rules.model
+    sums.require_labels(model)
+    programs = [rules.prediction_program] if model.is_single_tree else rules.score_programs
+    trees = [packing.nodes_of(program) for program in programs]
+    tests = [node.test for tree in trees for node in tree if isinstance(node, Decision)]
+    _check_scales({test for test in tests if isinstance(test, Range)}, inputs)
+    spans = {index: inputs.spans(index) for index in model.used_features}
+    names = constants(model, name)
+
+    comparisons = sum(len(test.codes) if isinstance(test, Members) else 1 for test in tests)
+    if model.is_single_tree and comparisons <= _MOST_COMPARISONS and not model.has_bands:
+        layout: dict[str, Any] = {"lines": branch_lines(rules, inputs, names)}
+    else:
+        leaves = [node for tree in trees for node in tree if isinstance(node, Leaf)]
+        number, layout = sums.arithmetic(model, leaves)
+        packed = packing.pack(trees, inputs, number)
+        own_spans = [spans[column.feature] for column in packed.columns]
+        layout |= {
+            "lines": [],
+            "packed": packed,
+            "spans": [span for own in own_spans for span in own],
+            "span_starts": list(accumulate(map(len, own_spans), initial=0)),
+        }
+    return common.render(
+        "firmware/header.h.j2",
+        header=map(comment, common.header(model)),
+        model=model,
+        name=name,
+        NAME=name.upper(),
+        inputs=inputs,
+        names=names,
+        categories=[
+            (constant, index, inputs.category(index, code), model.features[index].categories[code])
+            for (index, code), constant in names.categories.items()
+        ],
+        vectors=vectors(rules, inputs) if self_test else [],
+        comment=comment,
+        string=lambda value: string(str(value)),
+        smallest_type=smallest_type,
+        **layout,
+    )
+
+
+def constants(model: Model, name: str) -> Constants:
+    prefix = name.upper()
+    names = common.Names(f"{prefix}_{word}" for word in _RESERVED)
+
+    def claim(stem: str, text: object, otherwise: object) -> str:
+        return names.claim(f"{stem}_{common.words(text, True) or otherwise}".upper())
+
+    features = [claim(prefix, f.name, f"COLUMN_{i}") for i, f in enumerate(model.features)]
+    classes = [claim(f"{prefix}_CLASS", label, i) for i, label in enumerate(model.labels)]
+    categories = {
+        (index, code): claim(features[index], text, code)
+        for index in model.used_features
+        if model.features[index].is_text
+        for code, text in enumerate(model.features[index].categories)
+    }
+    return Constants(features, classes, categories, f"{prefix}_MISSING")
+
+
+def _check_scales(tests: set[Range], inputs: Inputs) -> None:
+    """Refuse a scale at which real values must overflow, and point out one that loses detail."""
+    coarse: dict[str, None] = {}
+    for index, threshold in sorted({(test.feature, packing.threshold_of(test)) for test in tests}):
+        name, cut = inputs.features[index].name, inputs.cut(index, threshold)
+        if abs(threshold) >= _FAR:
+            continue
+        if not inputs.missing < cut < inputs.most:
+            raise TreegenError(
+                f"{name!r} is split at {threshold:g}, which does not fit in {inputs.bits} bits at "
+                f"scale {inputs.spelled_scale(index)}. Use a smaller scale, or more bits."
+            )
+        # A split that was learned on whole steps lies on one, or halfway between two.
+        halves = 2 * threshold * inputs.scales[index]
+        if not math.isclose(halves, round(halves), rel_tol=1e-6, abs_tol=0.01):
+            coarse[name] = None
+    if coarse:
+        notify(
+            f"The model splits {listing(list(coarse))} more finely than the inputs can vary. "
+            "If the real values have more digits, use a larger --scale."
+        )

@@ -1,0 +1,64 @@
+"""A small tree as if statements over integers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import arms
+from treegen.targets import common
+from treegen.targets.firmware.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The header's names."""
+
+    features: Sequence[str]
+    classes: Sequence[str]
+    categories: Mapping[tuple[int, int], str]  # By feature and code, for text.
+    missing: str
+
+
+def branch_lines(rules: RuleList, inputs: Inputs, names: Constants) -> list[common.Line]:
+    note, lines = common.evidence(rules), []
+    present: list[frozenset[int]] = [frozenset()]  # At each depth, the columns that have no gap.
+    for depth, test, leaf in arms(rules.prediction_program):
+        spelled = ""
+        if test is not None:
+            known = present[depth]
+            spelled = _spell(test, test.feature not in known, inputs, names)
+            wider = known | {test.feature}
+            present[depth:] = [wider, known] if test.missing else [known, wider]
+        result = (names.classes[leaf.winner], note(leaf)) if leaf else ("", "")
+        lines.append(common.Line(depth, spelled, *result))
+    return lines
+
+
+def _spell(test: Condition, has_gaps: bool, inputs: Inputs, names: Constants) -> str:
+    """A gap is the lowest input, so it needs a test of its own only where it goes the other way."""
+    index = test.feature
+    x = f"row[{names.features[index]}]"
+    is_gap, is_present = f"{x} == {names.missing}", f"{x} != {names.missing}"
+    if isinstance(test, Members):
+        passes_gaps = test.negated
+        sign, joint = ("!=", " && ") if passes_gaps else ("==", " || ")
+        check = joint.join(
+            f"{x} {sign} {names.categories.get((index, code)) or inputs.category(index, code)}"
+            for code in sorted(test.codes)
+        )
+        passes_all = passes_gaps
+    else:
+        passes_gaps = test.low == -math.inf
+        cut = inputs.cut(index, test.high if passes_gaps else test.low)
+        splits = inputs.missing < cut < inputs.most
+        check = f"{x} {'<=' if passes_gaps else '>'} {cut}" if splits else ""
+        passes_all = passes_gaps == (cut == inputs.most)
+    if not check:  # Every value that is present goes the same way.
+        if passes_all == test.missing:
+            return str(int(passes_all))
+        return is_present if passes_all else is_gap
+    if test.missing == passes_gaps or not has_gaps:
+        return check
+    return f"{check} || {is_gap}" if test.missing else f"{check} && {is_present}"

@@ -1,0 +1,70 @@
+"""Rows for the self-test, on the edges of the rules. The model itself gives their labels."""
+
+import math
+import random
+
+import numpy as np
+
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.rules import RuleList
+from treegen.data.columns import Column, Levels, Numbers, Table
+from treegen.model import links
+from treegen.model.schema import UNSEEN
+from treegen.targets.firmware.inputs import Inputs
+
+_MOST_RULES = 32  # Each gives up to three rows, and they must fit beside the model.
+
+
+def vectors(rules: RuleList, inputs: Inputs) -> list[tuple[tuple[int, ...], int]]:
+    """Rows of inputs, each with the index of its label."""
+    model, draw = rules.model, random.Random(0)
+    chosen = set(draw.sample(range(len(rules)), min(len(rules), _MOST_RULES)))
+    paths = [
+        {condition.feature: _edges(condition, inputs) for condition in path}
+        for number, (_, path) in enumerate(rules.paths())
+        if number in chosen
+    ]
+    # A column that a rule leaves free takes a value from another rule.
+    pools = [
+        [n for path in paths for n in path.get(index, ())] or [0]
+        for index in range(len(model.features))
+    ]
+    made = (
+        tuple(path[i][edge] if i in path else draw.choice(pool) for i, pool in enumerate(pools))
+        for path in paths
+        for edge in range(3)
+    )
+    rows = list(dict.fromkeys(made))
+    columns = {
+        model.features[index].name: _raw(index, [row[index] for row in rows], inputs)
+        for index in model.used_features
+    }
+    scores = model.scores(Table(tuple(columns), columns, len(rows)))
+    return list(zip(rows, links.winners(model, scores).tolist(), strict=True))
+
+
+def _edges(condition: Condition, inputs: Inputs) -> tuple[int, int, int]:
+    """The two ends of what a condition allows, and a gap if it allows one."""
+    index = condition.feature
+    if not condition.has_values:
+        ends = [inputs.missing]
+    elif isinstance(condition, Members):
+        feature = inputs.features[index]
+        codes = [code for code in range(len(feature.categories)) if condition.holds(code)]
+        ends = [inputs.category(index, code) for code in codes]
+        ends += [UNSEEN if feature.is_text else inputs.most] * condition.negated
+    else:
+        low = min(inputs.cut(index, condition.low) + 1, inputs.most)
+        ends = [low, inputs.cut(index, condition.high)]
+    return ends[0], ends[-1], inputs.missing if condition.missing else ends[len(ends) // 2]
+
+
+def _raw(index: int, column: list[int], inputs: Inputs) -> Column:
+    feature = inputs.features[index]
+    if not feature.is_text:
+        values = [math.nan if n == inputs.missing else inputs.value(index, n) for n in column]
+        return Numbers(np.array(values))
+    unseen = max(map(str, feature.categories), key=len, default="") + "?"
+    levels = (*feature.categories, unseen)
+    codes = [-1 if n == inputs.missing else n % len(levels) for n in column]
+    return Levels(np.array(codes), levels)

@@ -1,0 +1,155 @@
+"""Checking integer-only C: moving the cases onto its inputs, and running it on this machine."""
+
+import math
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from treegen.arrays import Array, Floats
+from treegen.compiler.rules import RuleList
+from treegen.data.columns import Column, Numbers
+from treegen.errors import TreegenError, counted, notify
+from treegen.model.model import Model
+from treegen.model.schema import UNSEEN
+from treegen.targets.c import string
+from treegen.targets.common import render
+from treegen.targets.firmware import constants
+from treegen.targets.firmware.inputs import Inputs, require_c
+from treegen.verification.answers import Answers, run_program
+from treegen.verification.cases import Cases
+from treegen.verification.run_c import _compiler
+
+_INPUT_TYPE = re.compile(r"^typedef int(\d+)_t (\w+)_input;", re.MULTILINE)
+
+
+def check_options(to: str, code: str | None, inputs: Inputs | None) -> None:
+    """A file can be checked only with the options that made it."""
+    if inputs is not None:
+        require_c(to)
+    if code is None or to != "c":
+        return
+    found = _INPUT_TYPE.search(code)
+    if found and (inputs is None or inputs.bits != int(found[1])):
+        raise TreegenError(
+            f"The file is integer C. Give --integer, --bits {found[1]} and its --scale."
+        )
+    if inputs is not None and not found:
+        raise TreegenError("The file is not integer C. Leave out --integer.")
+
+
+def on_inputs(rules: RuleList, cases: Cases, inputs: Inputs) -> Cases:
+    """The same cases, with each number replaced by one that an input stands for."""
+    model, own = rules.model, slice(cases.n_user_rows)
+    columns: dict[int, Column] = dict(cases.columns)
+    is_rounded = np.zeros(cases.n_user_rows, bool)
+    for index, column in cases.columns.items():
+        if isinstance(column, Numbers):
+            given, probes = np.split(column.values, [cases.n_user_rows])
+            rounded = _each(given, partial(_rounded, inputs, index))
+            moved = _each(probes, partial(_moved, inputs, index, _starts(model, index)))
+            columns[index] = Numbers(np.concatenate([rounded, moved]))
+            is_rounded |= (rounded != given) & ~np.isnan(given)
+    result = replace(cases, columns=columns)
+
+    def part(source: Cases, rows: slice) -> object:
+        taken = {index: column.take(rows) for index, column in source.columns.items()}
+        return replace(source, columns=taken, gaps_as_nan=source.gaps_as_nan[rows]).table(model)
+
+    if is_rounded.any():
+        changed = model.predict(part(cases, own)) != model.predict(part(result, own))
+        notify(
+            f"The data has more digits than the scale in {counted(is_rounded.sum(), 'row')}. "
+            f"Rounding them changes {counted(changed.sum(), 'label')}."
+        )
+    reached = np.zeros(model.n_leaves, bool)
+    for rows in result.batches():
+        reached[model.leaves(part(result, rows))] = True
+    covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
+    return replace(result, rules_covered=int(np.count_nonzero(covered)))
+
+
+def _each(values: Floats, convert: Callable[[float], float], gap: float = math.nan) -> Floats:
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array([gap if x != x else convert(x) for x in distinct.tolist()], float)[places]
+
+
+def _nearest(inputs: Inputs, index: int, x: float) -> int:
+    n = round(Fraction(x) * inputs.scales[index]) if math.isfinite(x) else inputs.missing
+    if abs(n) > inputs.most:
+        raise TreegenError(
+            f"{inputs.features[index].name!r} holds {x:g}, which does not fit in {inputs.bits} "
+            f"bits at scale {inputs.spelled_scale(index)}. Use a smaller scale, or more bits."
+        )
+    return n
+
+
+def _rounded(inputs: Inputs, index: int, x: float) -> float:
+    return inputs.value(index, _nearest(inputs, index, x))
+
+
+def _starts(model: Model, index: int) -> set[float]:
+    """The doubles that the model may treat otherwise than the double just below."""
+    feature = model.features[index]
+    ends = [*map(float, feature.categories), *(band.high for band in feature.bands)]
+    for tree in model.trees if feature.kind == "number" else ():
+        ends += tree.threshold[tree.feature == index].tolist()
+    return {math.nextafter(end, math.inf) for end in ends} | {band.low for band in feature.bands}
+
+
+def _moved(inputs: Inputs, index: int, starts: set[float], x: float) -> float:
+    """A probe just above a threshold moves up, and any other down, so it stays on its side."""
+    n = inputs.cut(index, math.nextafter(x, -math.inf)) + 1 if x in starts else inputs.cut(index, x)
+    return inputs.value(index, min(max(n, -inputs.most), inputs.most))
+
+
+def _encoded(inputs: Inputs, index: int, column: Column) -> Array:
+    if isinstance(column, Numbers):
+        return _each(column.values, partial(_nearest, inputs, index), inputs.missing)
+    feature = inputs.features[index]
+    codes = feature.encode(column)
+    # Any input that is no category's code counts as unseen.
+    count = len(feature.categories)
+    strangers = [UNSEEN, -inputs.most, *[count, inputs.most] * (count <= inputs.most)]
+    codes = np.where(codes == UNSEEN, np.resize(strangers, len(codes)), codes)
+    return np.nan_to_num(codes, nan=inputs.missing)
+
+
+def run_firmware(code: str, model: Model, cases: Cases, inputs: Inputs) -> Answers:
+    with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
+        return _run(code, model, cases, inputs, Path(folder))
+
+
+def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) -> Answers:
+    compiler, engine = _compiler(folder)
+    rows = np.zeros((len(cases), len(model.features)), f"int{inputs.bits}")
+    for index, column in cases.columns.items():
+        rows[:, index] = _encoded(inputs, index, column)
+    rows.tofile(folder / "rows")
+    name = next(found[2] for found in _INPUT_TYPE.finditer(code))
+    categories: dict[int, list[str]] = {}
+    for (index, _), constant in constants(model, name).categories.items():
+        categories.setdefault(index, []).append(constant)
+    driver = render(
+        "firmware/driver.c.j2",
+        name=name,
+        bits=inputs.bits,
+        n_rows=len(cases),
+        n_features=len(model.features),
+        labels=[string(str(label)) for label in model.labels],
+        categories=categories,
+        has_self_test=f"\nstatic inline int {name}_self_test(" in code,
+    )
+    (folder / "model.h").write_bytes(code.encode())
+    (folder / "driver.c").write_bytes(driver.encode())
+    flags = ["-std=c99", "-O2", "-Werror=implicit-function-declaration"]
+    run_program([*compiler, *flags, "driver.c", "-o", "driver"], folder, "it does not compile")
+    run_program([folder / "driver"], folder, "it fails when run")
+    return Answers(
+        f"{engine}, {inputs.bits}-bit integers", np.fromfile(folder / "answers", "int32")
+    )
