@@ -137,6 +137,7 @@ def test_integer_arithmetic_rounds_as_the_hardware_does(kind, precision, tmp_pat
 
     steps, expected = "x[0] = model_add(x[0], x[1]);", [scores(a + b), scores(b)]
     if kind == "weights":
+        steps += "x[1] = x[1] < 0 ? -x[1] : x[1];"
         steps += (
             "x[1] = model_divide(model_significand(x[1]), model_exponent(x[1]), (uint32_t)x[2]);"
         )
@@ -154,6 +155,11 @@ def test_a_tie_that_only_the_mean_makes_goes_to_the_first_class():
     leaves = [(low, math.nextafter(low, 2)), (low, low + 1e-15)]
     model = model_of([Split(0, leaves, 0)], PLAIN[:1], labels=("x", "y"), divisor=3)
     assert model.predict({"a": [0, 1]}).tolist() == ["x", "y"]
+    assert treegen.verify(model, integer=True).ok
+
+
+def test_the_tiniest_leaves_keep_their_signs():
+    model = model_of([Split(0, [[-1.5e-314], [1.5e-314]], 0)], **TWO)
     assert treegen.verify(model, integer=True).ok
 
 
@@ -200,7 +206,7 @@ def undefined_on_cortex_m0(code, call, folder, level="-Os"):
     """The symbols that a call needs from libraries."""
     (folder / "model.h").write_text(code)
     (folder / "board.c").write_text(f'#include "model.h"\nint run(void *row) {{ {call}; }}\n')
-    flags = ["-mcpu=cortex-m0", "-mthumb", "-std=c99", level, "-c", "board.c"]
+    flags = ["-mcpu=cortex-m0", "-mthumb", "-ffreestanding", "-std=c99", level, "-c", "board.c"]
     subprocess.run([require("arm-none-eabi-gcc"), *flags, *STRICT], cwd=folder, check=True)
     listed = subprocess.check_output(["arm-none-eabi-nm", "-uj", "board.o"], cwd=folder, text=True)
     return set(listed.split())
@@ -277,6 +283,10 @@ def test_a_coarse_scale_is_pointed_out(saved):
     )
 
 
+def stump(threshold):
+    return model_of([Split(0, SHARES[:2], 0, threshold)], **THREE)
+
+
 def changed(kind, **facts):
     return dataclasses.replace(random_model(kind, 1), **facts)
 
@@ -289,7 +299,7 @@ def changed(kind, **facts):
         (changed("softmax", scale=0.5), {}, "rescales"),
         (changed("binary", scale=-1.0), {}, "rescales"),
         (changed("votes"), {"scale": {**SCALES, "size": 1}}, "category 2.5 of 'size'"),
-        (changed("votes"), {"scale": {**SCALES, "a": 1e4}, "bits": 8}, "not fit in 8 bits"),
+        (stump(12.7), {"bits": 8}, "split at 12.7, which does not fit in 8 bits"),
         (changed("votes"), {"scale": {"sise": 2}}, "Did you mean 'size'"),
         (changed("votes"), {"scale": {"colour": 2}}, "holds text"),
         *[(changed("votes"), {"scale": x}, "cannot be a scale") for x in (0, -1, math.nan, "ten")],
@@ -305,6 +315,5 @@ def test_refusals(call, model, options, reason):
 
 
 def test_data_that_overflows_the_inputs_is_refused():
-    model = model_of([Split(0, SHARES[:2], 0)], PLAIN[:1], **THREE)
     with pytest.raises(treegen.TreegenError, match="holds 128, which does not fit in 8 bits"):
-        treegen.verify(model, data={"a": [128]}, integer=True, bits=8)
+        treegen.verify(stump(0), data={"a": [128]}, integer=True, bits=8)

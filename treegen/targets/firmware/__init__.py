@@ -18,7 +18,7 @@ from treegen.targets.firmware.vectors import vectors
 
 _MOST_COMPARISONS = 16  # Beyond this, if statements take more flash than bits and their walk.
 _FAR = 1e30  # A split beyond this parts gaps or infinities from numbers, in any unit.
-_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_TREES", "N_VECTORS", "MISSING", "UNSEEN")
+_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "APART", "N_VECTORS", "MISSING", "UNSEEN")
 
 
 def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool) -> str:
@@ -36,8 +36,8 @@ def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool)
         layout: dict[str, Any] = {"lines": branch_lines(rules, inputs, names)}
     else:
         leaves = [node for tree in trees for node in tree if isinstance(node, Leaf)]
-        number, layout = sums.arithmetic(model, leaves)
-        packed = packing.pack(trees, inputs, number)
+        number, records, layout = sums.arithmetic(model, leaves)
+        packed = packing.pack(trees, inputs, number, records)
         own_spans = [spans[column.feature] for column in packed.columns]
         layout |= {
             "lines": [],

@@ -6,6 +6,7 @@ split, and a size takes only as many bits as half of what is left. The shorter s
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class Packed:
     words: list[int]
-    ends: list[int]  # The bit at which each tree ends.
+    bounds: list[int]  # The bit at which each tree starts, and at which the last ends.
     columns: list[Column]
     head_bits: int
     leaf_bits: int
@@ -45,23 +46,21 @@ def threshold_of(test: Range) -> float:
     return test.high if test.low == -math.inf else test.low
 
 
-def pack(trees: Sequence[list[Program]], inputs: Inputs, number: Callable[[Leaf], int]) -> Packed:
-    """`trees` are lists from `nodes_of`, and a leaf is stored as its `number`."""
+def pack(
+    trees: Sequence[list[Program]], inputs: Inputs, number: Callable[[Leaf], int], before: str
+) -> Packed:
+    """`trees` are lists from `nodes_of`. A leaf is stored as its `number`, after the bits given."""
     nodes = [node for tree in trees for node in tree]
     tests = _Tests({node.test for node in nodes if isinstance(node, Decision)}, inputs)
     leaf_bits = max(number(node) for node in nodes if isinstance(node, Leaf)).bit_length()
-    texts, ends = [], [0]
+    texts, ends = [before], [len(before)]
     for tree in trees:
-        built: list[str] = []
-        # Reversed, the list is a queue in which each split's sides come just when it needs them.
-        taken = 0
+        built: deque[str] = deque()  # Going backwards, a split's sides are the next to leave.
         for node in reversed(tree):
             if isinstance(node, Leaf):
-                built.append(_field(number(node), number(node).bit_length()))
+                built.append(field(number(node), number(node).bit_length()))
                 continue
-            no, yes = built[taken : taken + 2]
-            built[taken : taken + 2] = "", ""
-            taken += 2
+            no, yes = built.popleft(), built.popleft()
             first, second = sorted((yes, no), key=len)
             test = tests.spell(node.test, yes_is_first=len(yes) <= len(no))
             # Zeros before a leaf make a split too long to be taken for one.
@@ -71,10 +70,10 @@ def pack(trees: Sequence[list[Program]], inputs: Inputs, number: Callable[[Leaf]
         ends.append(ends[-1] + len(built[-1]))
     text = "".join(texts) + "0" * (64 - ends[-1] % 32)  # A read takes two words.
     words = [int(text[start : start + 32], 2) for start in range(0, len(text), 32)]
-    return Packed(words, ends[1:], list(tests.columns.values()), tests.head_bits, leaf_bits)
+    return Packed(words, ends, list(tests.columns.values()), tests.head_bits, leaf_bits)
 
 
-def _field(value: int, width: int) -> str:
+def field(value: int, width: int) -> str:
     return f"{value:0{width}b}" if width else ""
 
 
@@ -83,7 +82,7 @@ def _size_field(first: int, second: int) -> str:
     width = 0
     while ((width + first + second) // 2).bit_length() > width:
         width += 1
-    return _field(first, width)
+    return field(first, width)
 
 
 class _Tests:
@@ -115,13 +114,13 @@ class _Tests:
             start = min(test.codes, default=0)
             codes = range(start, max(test.codes, default=-1) + 1)
             flags = "".join("01"[code in test.codes] for code in codes)
-            body = _field(start, width) + _field(len(codes), width) + flags
+            body = field(start, width) + field(len(codes), width) + flags
             inside_passes = not test.negated
         else:
             cut = self._cuts[test]
             splits = self._inputs.missing < cut < self._inputs.most
-            body = _field(cut - base + 1 if splits else 0, width)  # No value is below 0.
+            body = field(cut - base + 1 if splits else 0, width)  # No value is below 0.
             inside_passes = (test.low == -math.inf) != (cut == self._inputs.most)
         gap_first, outside_first = test.missing == yes_is_first, inside_passes != yes_is_first
         head = self._places[test.feature] << 2 | gap_first << 1 | outside_first
-        return _field(head, self.head_bits) + body
+        return field(head, self.head_bits) + body

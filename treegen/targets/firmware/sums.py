@@ -8,7 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from treegen.errors import TreegenError
 from treegen.importers.monotone import last_at_most
 from treegen.model.model import Model
 from treegen.targets.firmware.inputs import smallest_type
+from treegen.targets.firmware.packing import field
 
 Values = tuple[float, ...]
 
-_MOST_ROWS = 2**24  # Shares of up to this many rows are stored as counts.
+_MOST_ROWS = 2**23  # Shares of up to this many rows are stored as counts.
 _MOST_DIVISOR = 2**31 - 1
 _INSTEAD = "Export the usual C, without --integer."
 
@@ -45,46 +47,77 @@ def require_labels(model: Model) -> None:
         raise TreegenError(f"Integer C cannot repeat how this model rescales its sums. {_INSTEAD}")
 
 
-def arithmetic(
-    model: Model, leaves: Sequence[Leaf]
-) -> tuple[Callable[[Leaf], int], dict[str, Any]]:
-    """The number that stands for each leaf, and what the template needs to combine them."""
+class Arithmetic(NamedTuple):
+    number: Callable[[Leaf], int]  # What stands for a leaf in the trees' bits.
+    records: str  # Bits that go before the trees, for those numbers to point into.
+    context: dict[str, Any]  # For the template that combines the leaves.
+
+
+def arithmetic(model: Model, leaves: Sequence[Leaf]) -> Arithmetic:
     if model.is_single_tree:
-        return lambda leaf: leaf.winner, {"combine": "tree"}
+        return Arithmetic(lambda leaf: leaf.winner, "", {"combine": "tree"})
     # The commonest leaves get the shortest numbers.
     distinct = [values for values, _ in Counter(leaf.values for leaf in leaves).most_common()]
-    if _are_votes(model, distinct):
-        context = {"combine": "votes", "vote_type": smallest_type(len(model.trees))}
-        return lambda leaf: leaf.winner, context
-    numbers = {values: number for number, values in enumerate(distinct)}
-    facts = np.finfo(model.precision)
-
-    def literals(values: Sequence[float]) -> list[str]:
-        magnitudes = np.abs(np.array(values, model.precision)).view(f"u{facts.bits // 8}")
-        pairs = zip(values, magnitudes.tolist(), strict=True)
-        # The suffix keeps a constant signed whatever its size.
-        return [f"{'-' * (value < 0)}0x{bits:X}{'L' * (facts.bits // 32)}" for value, bits in pairs]
-
-    counts = _all_counts(distinct) if model.precision == "float64" else None
-    outputs = [tree.output for tree in model.trees]
-    return lambda leaf: numbers[leaf.values], {
-        "combine": "sums",
-        "float_bits": facts.bits,
-        "fraction_bits": facts.nmant,
-        "leaves": counts or [literals(values) for values in distinct],
-        "count_type": counts and smallest_type(*map(max, counts)),
-        "outputs": outputs if any(outputs) else [],
-        "base": literals(model.base) if any(model.base) else [],
-        "border": literals([_border_of_sum(model)])[0] if model.has_border else "",
-        "divisor": 1 if model.has_border else model.divisor,
-        "shift": literals(model.shift) if any(model.shift) and not model.has_border else [],
-    }
-
-
-def _are_votes(model: Model, leaves: Sequence[Values]) -> bool:
-    vote = [0.0] * (len(model.labels) - 1) + [1.0]
     is_plain = not any(model.base) and not any(model.shift)
-    return is_plain and not model.has_border and all(sorted(values) == vote for values in leaves)
+    if is_plain and len(distinct[0]) == len(model.labels) and all(map(_is_vote, distinct)):
+        context = {"combine": "votes", "vote_type": smallest_type(len(model.trees))}
+        return Arithmetic(lambda leaf: leaf.winner, "", context)
+    counts = _all_counts(distinct) if model.precision == "float64" else None
+    if counts:
+        places, records, width_bits = _records(counts)
+    else:
+        places, records, width_bits = list(range(len(distinct))), "", 0
+    numbers = dict(zip(distinct, places, strict=True))
+    facts, outputs = np.finfo(model.precision), [tree.output for tree in model.trees]
+    shift = model.shift if any(model.shift) and not model.has_border else ()
+    return Arithmetic(
+        lambda leaf: numbers[leaf.values],
+        records,
+        {
+            "combine": "sums",
+            "float_bits": facts.bits,
+            "fraction_bits": facts.nmant,
+            "has_negatives": min(chain(*distinct, model.base, shift)) < 0,
+            "width_bits": width_bits,
+            "leaves": [] if counts else [_scores(model, values) for values in distinct],
+            "outputs": outputs if any(outputs) else [],
+            "base": _scores(model, model.base) if any(model.base) else [],
+            "border": _scores(model, [_border_of_sum(model)])[0] if model.has_border else "",
+            "divisor": 1 if model.has_border else model.divisor,
+            "shift": _scores(model, shift),
+        },
+    )
+
+
+def _scores(model: Model, values: Sequence[float]) -> list[str]:
+    """Constants for the bits of the magnitudes, with the signs in front."""
+    array = np.array(values, model.precision)
+    pairs = zip(values, np.abs(array).view(f"u{array.itemsize}").tolist(), strict=True)
+    suffix = "L" * (array.itemsize // 4)  # Without it, C makes some small constants unsigned.
+    return [f"{'-' * (value < 0)}0x{bits:X}{suffix}" for value, bits in pairs]
+
+
+def _is_vote(values: Sequence[float]) -> bool:
+    return min(values) >= 0 and max(values) == 1 and values.count(0) == len(values) - 1
+
+
+def _records(leaves: Sequence[list[int]]) -> tuple[list[int], str, int]:
+    """Each leaf's number, the bits of the counts, and the size of the field that has their width.
+
+    A leaf that is certain has its class for a number, and any other the place of its counts.
+    """
+    width_bits = max(map(max, leaves)).bit_length().bit_length()
+    numbers, records = [], ["0" * len(leaves[0])]
+    end = len(records[0])
+    for counts in leaves:
+        if _is_vote(counts):
+            numbers.append(counts.index(1))
+            continue
+        width = max(counts).bit_length()
+        records.append(field(width, width_bits) + "".join(field(n, width) for n in counts))
+        numbers.append(end)
+        end += len(records[-1])
+    return numbers, "".join(records), width_bits
 
 
 def _all_counts(leaves: Sequence[Values]) -> list[list[int]] | None:
