@@ -42,6 +42,7 @@ def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool)
         layout |= {
             "lines": [],
             "packed": packed,
+            "kinds": {model.features[column.feature].kind for column in packed.columns},
             "spans": [span for own in own_spans for span in own],
             "span_starts": list(accumulate(map(len, own_spans), initial=0)),
         }
