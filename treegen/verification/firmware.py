@@ -23,7 +23,7 @@ from treegen.targets.firmware import constants
 from treegen.targets.firmware.inputs import Inputs, require_c
 from treegen.verification.answers import Answers, run_program
 from treegen.verification.cases import Cases
-from treegen.verification.run_c import _compiler
+from treegen.verification.run_c import find_compiler
 
 _INPUT_TYPE = re.compile(r"^typedef int(\d+)_t (\w+)_input;", re.MULTILINE)
 
@@ -126,7 +126,7 @@ def run_firmware(code: str, model: Model, cases: Cases, inputs: Inputs) -> Answe
 
 
 def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) -> Answers:
-    compiler, engine = _compiler(folder)
+    compiler, engine = find_compiler(folder)
     rows = np.zeros((len(cases), len(model.features)), f"int{inputs.bits}")
     for index, column in cases.columns.items():
         rows[:, index] = _encoded(inputs, index, column)

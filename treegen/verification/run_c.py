@@ -16,7 +16,7 @@ from treegen.verification.answers import Answers, Broken, Unavailable, run_progr
 from treegen.verification.cases import Cases
 
 
-def _compiler(folder: Path) -> tuple[list[str], str]:
+def find_compiler(folder: Path) -> tuple[list[str], str]:
     """The command, and its name and version. It must be able to build an empty program."""
     chosen = shlex.split(os.environ.get("CC", ""))
     command = chosen or [next(filter(shutil.which, ("cc", "gcc", "clang")), "")]
@@ -33,7 +33,7 @@ def _compiler(folder: Path) -> tuple[list[str], str]:
 
 
 def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
-    compiler, engine = _compiler(folder)
+    compiler, engine = find_compiler(folder)
     texts = [str(label) for label in model.labels]
     starts = {}
     for index, column in cases.columns.items():
