@@ -78,10 +78,11 @@ def test_any_array_layout(convert):
         ("t.csv", TEXT.replace("\n", ",\n")),
         ("t.csv", TEXT.replace(",,,,,", ",NA,?,n/a,NaN,")),
         ("t.csv", FRAME.to_csv()),
+        ("t.csv", TEXT.replace(",18.0,", ",018,", 1)),
         ("t.csv.gz", gzip.compress(TEXT.encode())),
         ("it's [1]*.csv", TEXT),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_as_people_save_them(name, content, tmp_path):
     file = written(tmp_path, content, name)

@@ -10,6 +10,7 @@ from treegen.data.spelling import is_marker, read_number, to_numbers, typed
 from treegen.errors import listing, notify
 
 _FEW_LEVELS = 20
+_STRAY_SHARE = 0.05
 _CODE = re.compile(r"[+-]?0\d+")
 _FORMATTED = re.compile(r"[-+−(]?[$€£¥]? ?-?\d[\d.,' \u00a0\u202f]*\s?[%$€£¥]?\)?")
 
@@ -63,16 +64,21 @@ def _holds_numbers(column: Levels) -> bool:
     markers = np.array([is_marker(text) for text in texts])
     formatted = np.array([bool(_FORMATTED.fullmatch(text)) for text in texts]) & ~numeric
     words = ~(numeric | markers | formatted)
-    if any(_CODE.fullmatch(text) for text in texts) or not (numeric | formatted).any():
+    counts = column.counts()
+    codes = np.array([bool(_CODE.fullmatch(text)) for text in texts])
+    has_fractions = any("." in text for text in texts if not is_marker(text))
+    if counts[codes].sum() > has_fractions * _STRAY_SHARE * counts.sum():
+        return False
+    if not (numeric | formatted).any():
         return False
     if not column.from_file and not any(isinstance(level, float) for level in column.levels):
         # Text in a data frame is typed as text, unless a marker or a stray word forced it to be.
         is_codes = all(text.isdigit() for text in texts)
         if is_codes or len(texts) <= _FEW_LEVELS:
             return False
-    counts = column.counts()
     is_stray = (
-        counts[words].sum() <= max(1, 0.05 * counts.sum()) and (~words).sum() > 3 * words.sum()
+        counts[words].sum() <= max(1, _STRAY_SHARE * counts.sum())
+        and (~words).sum() > 3 * words.sum()
     )
     return not words.any() or bool(is_stray)
 

@@ -208,7 +208,8 @@ class Verifier:
             notes.append(f"compared with {reference.library} on the {rows} that it accepts")
         elif self._original is not None:
             notes.append(f"not compared with {self._original.library}, which is not installed")
-        wrong = np.unique(np.concatenate([check.rows for check in checks]))
+        # Rows with a wrong prediction come first, as they matter most.
+        wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
 
         def example(row: int) -> Mismatch:
             output, rows, right, given = next(check for check in checks if row in check.rows)
@@ -227,7 +228,7 @@ class Verifier:
             mismatches=len(wrong),
             rules=len(self.rules),
             rules_covered=cases.rules_covered,
-            examples=tuple(map(example, wrong[:_MOST_EXAMPLES].tolist())),
+            examples=tuple(map(example, wrong[:_MOST_EXAMPLES])),
             note="; ".join(notes),
         )
 
