@@ -99,7 +99,7 @@ def test_early_stopping():
 
 class SquaredError:
     def calc_ders_range(self, scores, targets, weights):
-        return [(y - score, -1.0) for score, y in zip(scores, targets, strict=True)]
+        return [(targets[i] - scores[i], -1.0) for i in range(len(scores))]
 
 
 @pytest.mark.filterwarnings("ignore:.*(numba|optimize)")

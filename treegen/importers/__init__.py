@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,8 @@ def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
     if not text.strip():
         raise TreegenError(f"{name} is empty. Pass a model file or a dict tree.")
     if _MODEL_FILE.search(content):
-        return Model(**vars(storage.decode(text, name)))
+        record = storage.decode(text, name)
+        return Model(**{field.name: getattr(record, field.name) for field in fields(record)})
     if suffix == ".json":
         return plain_data.read_json(text, name)
     if suffix in (".yaml", ".yml") or text.lstrip().startswith("{"):

@@ -82,19 +82,18 @@ class Nodes:
     def _add_detours(self, splits: Ints, span: Span, branch: Ints) -> None:
         """On the side of each cut that `span` should not take, add two splits that lead it back."""
         wanted, usual = self._children[splits, branch], self._children[splits, 1 - branch]
-        below = len(self._owner) + np.arange(len(splits))
-        self._children[splits, 1 - branch] = below
-        under = usual if span[0] > -sys.float_info.max else wanted
-        pairs = [np.column_stack([under, below + len(splits)]), np.column_stack([wanted, usual])]
+        at_low = len(self._owner) + np.arange(len(splits))
+        at_high = at_low + len(splits)
+        self._children[splits, 1 - branch] = at_low if span[0] > -sys.float_info.max else at_high
+        pairs = [np.column_stack([usual, at_high]), np.column_stack([wanted, usual])]
         self._children = np.concatenate([self._children, *pairs])
-        lowest = max(math.nextafter(span[0], -math.inf), -sys.float_info.max)
-        self._cut = np.append(self._cut, np.repeat([lowest, span[1]], len(splits)))
+        cuts = [math.nextafter(span[0], -math.inf), span[1]]
+        self._cut = np.append(self._cut, np.repeat(cuts, len(splits)))
+        self._missing = np.append(self._missing, np.repeat([0, 1], len(splits)))  # As usual.
         twice = np.tile(splits, 2)
-        self._owner, self._is_split, self._column = (
-            np.append(array, array[twice]) for array in (self._owner, self._is_split, self._column)
-        )
-        self._missing, self._other = (
-            np.append(array, np.zeros_like(twice)) for array in (self._missing, self._other)
+        self._owner, self._is_split, self._column, self._other = (
+            np.append(array, array[twice])
+            for array in (self._owner, self._is_split, self._column, self._other)
         )
 
     def _require_few_copies(self) -> None:

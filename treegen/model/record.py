@@ -60,7 +60,7 @@ class Record:
         values = {name: getattr(self, name) for name in ARITHMETIC}
         return {name: value for name, value in values.items() if value != getattr(Record, name)}
 
-    @property
+    @functools.cached_property
     def is_single_tree(self) -> bool:
         """Whether one leaf holds the whole answer."""
         plain = self.link == "identity" and self.divisor == 1 and not any(self.base)

@@ -1,6 +1,9 @@
 """Turning a model into source code."""
 
+import contextlib
+import gc
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from treegen.compiler.rules import RuleList
@@ -17,6 +20,19 @@ from treegen.targets.sql import export_sql
 SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of small objects and no cycles, so searching for any is waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def export(
     model: object,
     to: str,
