@@ -3,11 +3,14 @@
 import contextlib
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from treegen.data.columns import require_distinct
-from treegen.errors import TreegenError
+from treegen.errors import TreegenError, suggestion
 from treegen.importers import catboost, lightgbm, pipelines, scikit_learn, xgboost
 from treegen.importers.ensemble import Ensemble, Hints, not_fitted, refusal
 from treegen.importers.folding import fold
@@ -26,7 +29,8 @@ _UBJSON = b"{L\0"
 _OTHER_FORMATS = {
     b"CBM1": "CatBoost's binary format. Save it with save_model(path, format='json')",
     b"binf": "XGBoost's old binary format. Save it with save_model('model.json')",
-    b'{"name": "tree", "version"': "LightGBM's dump_model, which clips thresholds. Use save_model",
+    rb'\{\s*"name":\s*"tree",\s*"version"': "LightGBM's dump format, which clips thresholds. "
+    "Save it with save_model('model.txt')",
 }
 
 
@@ -62,7 +66,7 @@ def _unknown(estimator: object) -> TreegenError:
 def from_file(content: bytes, name: str, hints: Hints) -> Original | None:
     """`None` if the file is not from a library that treegen knows."""
     for start, remedy in _OTHER_FORMATS.items():
-        if content.startswith(start):
+        if re.match(start, content):
             raise TreegenError(f"{name} is in {remedy}.")
     with _reading(name):
         if content.startswith((b"tree\n", b"tree\r\n")):
@@ -103,7 +107,8 @@ def first_line(error: Exception) -> str:
 def _reading(name: str) -> Iterator[None]:
     """The readers index what they expect to find, and this words what they raise if it is not."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except TreegenError:
         raise
     except (
@@ -131,6 +136,9 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
         count = transformers[0].n_features_in_
     names = [str(name) for name in hints.names_for(stored, count)]
     require_distinct(names, "the model")
+    if isinstance(hints.categories, Mapping) and set(names).isdisjoint(hints.categories):
+        for name in hints.categories:
+            raise TreegenError(f"The model has no column {name!r}. {suggestion(name, names)}")
     inputs, is_sparse = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names)))
     if len(inputs) != ensemble.n_columns:
         raise ValueError("its transformers do not give the columns that its estimator takes")
