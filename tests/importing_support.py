@@ -4,13 +4,14 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from support import TARGETS
 
 import treegen
 from treegen.importers import open_source
 from treegen.importers.ensemble import Hints
 from treegen.verification import Verifier
 
-TARGETS = [("python", None), ("c", None), ("sql", "sqlite"), ("sql", "duckdb")]
+PYTHON = [("python", None)]
 HOMES = ["other", "owner", "parents", "priv", "rent"]
 NUMBERS = ["Income", "Age", "Debt"]
 

@@ -5,13 +5,12 @@ import json
 import catboost
 import numpy as np
 import pytest
-from importing_support import assert_exact, fitted, rule_text, table, target, with_unseen
+from importing_support import PYTHON, assert_exact, fitted, rule_text, table, target, with_unseen
 
 import treegen
 
 SMALL = {"iterations": 9, "depth": 3, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
 ONE_HOT = {"cat_features": ["Home", "Zone"], "one_hot_max_size": 50}
-PYTHON = [("python", None)]
 
 
 def classifier(**options):
@@ -87,7 +86,10 @@ def test_probability_threshold():
     usual = source.predict(frame)
     source.set_probability_threshold(0.3)
     assert (source.predict(frame) != usual).any()
-    assert_exact(source, frame)
+    border = assert_exact(source, frame).border
+    for score, label in [(border, 0), (np.nextafter(border, 1), 1)]:
+        source.set_scale_and_bias(0, score)
+        assert set(source.predict(frame)) == set(treegen.load(source).predict(frame)) == {label}
 
 
 def test_early_stopping():

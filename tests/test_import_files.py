@@ -153,6 +153,8 @@ def test_files_that_are_cut_short(name, saved, tmp_path):
         *range(30, len(content), len(content) // 150),
         *range(len(content) - 250, len(content)),
     ]:
+        if content[:size].rstrip().endswith(b"end of parameters"):
+            continue  # LightGBM's own command line ends its files here.
         (tmp_path / name).write_bytes(content[:size])
         with pytest.raises(treegen.TreegenError) as caught:
             treegen.load(tmp_path / name)

@@ -6,13 +6,21 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from importing_support import HOMES, assert_exact, fitted, rule_text, table, target, with_unseen
+from importing_support import (
+    HOMES,
+    PYTHON,
+    assert_exact,
+    fitted,
+    rule_text,
+    table,
+    target,
+    with_unseen,
+)
 
 import treegen
 
 SMALL = {"n_estimators": 5, "num_leaves": 8, "min_child_samples": 5, "verbose": -1, "n_jobs": 1}
 CATEGORIES = {"min_data_per_group": 5, "cat_smooth": 1}
-PYTHON = [("python", None)]
 
 
 def classifier(**options):
@@ -136,6 +144,7 @@ def test_categories_that_could_belong_to_either_column():
     with pytest.raises(treegen.TreegenError, match="does not record which columns"):
         treegen.load(source)
     assert_exact(source, frame, categories={"grade": list("abc")}, targets=PYTHON)
+    assert_exact(source, frame, categories=frame, targets=PYTHON)
 
 
 def test_early_stopping():

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from importing_support import NUMBERS, assert_exact, fitted, rule_text, table, target, with_unseen
+from importing_support import (
+    NUMBERS,
+    PYTHON,
+    assert_exact,
+    fitted,
+    rule_text,
+    table,
+    target,
+    with_unseen,
+)
 from sklearn import ensemble, preprocessing
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
@@ -18,7 +27,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import treegen
 
 CODED = ["Home", "Zone"]
-PYTHON = [("python", None)]
 
 
 def columns(numbers, categories, **options):

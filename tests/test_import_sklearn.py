@@ -127,6 +127,11 @@ def test_unnamed_columns_can_be_named():
         treegen.load(source, feature_names=["a"])
 
 
+def test_search_over_parameters():
+    search = model_selection.GridSearchCV(tree.DecisionTreeRegressor(), {"max_depth": [1, 3]}, cv=2)
+    assert_exact(*fitted(search, "regression"), targets=[("python", None)])
+
+
 class Subclass(tree.DecisionTreeRegressor):
     pass
 
@@ -140,10 +145,6 @@ class Subclass(tree.DecisionTreeRegressor):
         (
             ensemble.GradientBoostingRegressor(n_estimators=1, init=linear_model.Ridge()),
             "starts from a Ridge",
-        ),
-        (
-            model_selection.GridSearchCV(tree.DecisionTreeRegressor(), {"max_depth": [1]}, cv=2),
-            "Pass its best_estimator_",
         ),
     ],
 )

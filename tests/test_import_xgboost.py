@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from importing_support import HOMES, assert_exact, fitted, rule_text, table, target
+from importing_support import HOMES, PYTHON, assert_exact, fitted, rule_text, table, target
 
 import treegen
 
 SMALL = {"n_estimators": 5, "max_depth": 3, "n_jobs": 1, "enable_categorical": True}
 DART = {"booster": "dart", "rate_drop": 0.5}
-PYTHON = [("python", None)]
 
 
 def classifier(**options):
@@ -203,6 +202,8 @@ def test_names_that_xgboost_garbles():
     source = classifier().fit(frame, labels)
     with pytest.raises(treegen.TreegenError, match=r"garbles names .* categories=\{'Home'"):
         treegen.load(source)
+    with pytest.raises(treegen.TreegenError, match="in the order of training"):
+        treegen.load(source, categories={"Home": frame.Home.cat.categories[::-1]})
     assert_exact(source, frame, categories=frame)
 
 

@@ -59,8 +59,9 @@ def _pool_of_categories(source: Any, hints: Hints) -> Any:
 
     names = hints.names_for(_names(source.feature_names_), len(source.feature_names_))
     known = {
-        column: list(map(str, hints.categories_of(names[column]) or [""]))
+        column: [""] if values is None else list(dict.fromkeys(map(str, values)))
         for column in source.get_cat_feature_indices()
+        for values in [hints.values_of(names[column])]
     }
     if not known:
         return None

@@ -90,13 +90,19 @@ class Hints(NamedTuple):
             )
         return self.names or stored or [f"x{index}" for index in range(count)]
 
+    def values_of(self, name: str) -> Any:
+        """A list of a column's categories or the column itself, if either was given."""
+        is_given = self.categories is not None and name in self.categories
+        return self.categories[name] if is_given else None
+
     def categories_of(self, name: str) -> list[Value] | None:
-        """A column's categories in the order of their codes, if they were given."""
-        if self.categories is None or name not in self.categories:
+        """A column's categories in the order of their codes, which a plain column does not tell."""
+        given = self.values_of(name)
+        if hasattr(getattr(given, "dtype", None), "categories"):
+            return plain(given.dtype.categories)
+        if given is None or type(given).__name__ in ("Series", "ChunkedArray"):
             return None
-        given = self.categories[name]
-        is_categorical = getattr(getattr(given, "dtype", None), "name", "") == "category"
-        return plain(given.cat.categories if is_categorical else dict.fromkeys(given))
+        return plain(given) if len(set(given)) == len(given) else None
 
 
 def plain(values: Iterable[Any]) -> list[Any]:
@@ -139,13 +145,6 @@ def require_known(fields: Iterable[str], known: str, library: str) -> None:
     """A field that treegen has not met may affect predictions."""
     if unknown := sorted(set(fields).difference(known.split())):
         raise newer_format(f"a {library} model with the unknown field {listing(unknown)}")
-
-
-def unnamed_categories(library: str, name: str, why: str) -> TreegenError:
-    return refusal(
-        f"the categories of {name!r}",
-        f"{library} {why}. Pass them as categories={{{name!r}: [...]}}, in the order of training.",
-    )
 
 
 def not_fitted(estimator: object) -> TreegenError:

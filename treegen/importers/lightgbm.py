@@ -51,15 +51,20 @@ def from_text(
 ) -> Ensemble:
     """`labels` are those of a scikit-learn wrapper: none for a regressor."""
     text = text.replace("\r\n", "\n")
-    body, ending, tail = text.partition("\nend of trees\n")
-    if not ending or tail.count("\nparameters:\n") != tail.count("\nend of parameters\n"):
+    body, _, tail = text.partition("\nend of trees\n")
+    if (
+        not tail.rstrip()
+        .rpartition("\n")[2]
+        .startswith(("end of parameters", "pandas_categorical:"))
+    ):
         raise ValueError("it is cut short")
     header, *blocks = map(_fields, re.split(r"\n(?=Tree=)", body))
     shared.require_known(header, _HEADER_FIELDS, "LightGBM")
     if header["version"] not in ("v2", "v3", "v4"):
         raise shared.newer_format(f"LightGBM's format {header['version']}")
     width, n_columns = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
-    if len(blocks) % width or len(blocks) != len(header["tree_sizes"].split()):
+    sizes = header["tree_sizes"].split() if "tree_sizes" in header else blocks
+    if len(blocks) % width or len(blocks) != len(sizes):
         raise ValueError("some trees are lost")
     stored = header["feature_names"].split(" ")
     if len(stored) != n_columns:

@@ -29,13 +29,9 @@ _LINKS: dict[str, dict[str, Any]] = {
 def from_object(estimator: Any, _: Hints) -> Ensemble:
     family = class_name(estimator).removesuffix("Classifier").removesuffix("Regressor")
     if family not in _FAMILIES:
-        inner = next((a for a in ("best_estimator_", "estimator_") if hasattr(estimator, a)), "")
-        is_wrapper = inner and not hasattr(estimator, "estimators_")
         raise shared.refusal(
             f"a {type(estimator).__name__}",
-            f"Pass its {inner}."
-            if is_wrapper
-            else f"Use a classifier or regressor of one of these kinds: {', '.join(_FAMILIES)}.",
+            f"Use a classifier or regressor of one of these kinds: {', '.join(_FAMILIES)}.",
         )
     if not hasattr(estimator, "n_features_in_"):
         raise shared.not_fitted(estimator)

@@ -98,7 +98,8 @@ def _read(
         tree = _tree(stored, outputs[index])
         if weights:
             leaves = tree.values.astype(np.float32)
-            if role:  # The wrappers add each leaf to the base and take the base off again.
+            if role and outer["name"] == "dart":
+                # The wrappers add each leaf to the base and take the base off again.
                 base = np.float32(facts["base"][outputs[index]])
                 leaves = leaves + base - base
             tree.values[:] = leaves * np.float32(weights[index])
@@ -228,25 +229,32 @@ def _categories(
         if kind != "c":
             continue
         name, values = names[column], _array(encodings[column]["values"])
-        is_text = "offsets" in encodings[column]
-        # XGBoost 3.1 and 3.2 measure names in characters but cut them in bytes.
-        is_garbled = is_text and bool((values & 0x80).any())
-        if len(values) and not is_garbled:
-            if is_text:
-                text, offsets = bytes(values.tolist()).decode(), encodings[column]["offsets"]
-                found[column] = [text[start:end] for start, end in pairwise(offsets)]
-            else:
-                found[column] = values.tolist()
-        elif (given := hints.categories_of(name)) is not None:
-            found[column] = given
-        elif is_garbled:
-            raise shared.unnamed_categories("XGBoost", name, "garbles names that are not ASCII")
+        given = hints.categories_of(name)
+        if "offsets" in encodings[column] and len(values):
+            content = values.astype(np.uint8).tobytes()
+            found[column] = _texts(content, encodings[column]["offsets"], name, given)
+        elif len(values) or given:
+            found[column] = values.tolist() or given
         elif "cats" not in model:
             notify(
                 f"XGBoost before 3.1 stores no category names, so {name!r} takes their codes. To "
                 f"use names, pass categories={{{name!r}: [...]}}, in the order of training."
             )
     return found
+
+
+def _texts(content: bytes, offsets: list[int], name: str, given: list[Any] | None) -> list[str]:
+    if content.isascii():
+        return [content[start:end].decode() for start, end in pairwise(offsets)]
+    # XGBoost measures names in characters but cuts them in bytes, so the last ones are lost.
+    texts = list(map(str, given or ()))
+    if len(texts) != len(offsets) - 1 or not "".join(texts).encode().startswith(content):
+        raise shared.refusal(
+            f"the categories of {name!r}",
+            "XGBoost garbles names that are not ASCII. Pass them all as "
+            f"categories={{{name!r}: [...]}}, in the order of training.",
+        )
+    return texts
 
 
 def _predictor(model: Any, objective: str, has_labels: bool) -> Callable[[Any], Verdicts]:
