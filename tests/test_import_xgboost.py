@@ -195,6 +195,20 @@ def test_category_codes_without_names():
     )
 
 
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "uint64"])
+def test_categories_of_each_integer_type(kind):
+    values = np.array([3, 9, min(np.iinfo(kind).max, 2**40)] * 9, kind)
+    frame = pd.DataFrame({"Zone": pd.Categorical(values), "Age": 1.0})
+    assert_exact(regressor().fit(frame, [0, 1, 5] * 9), frame, targets=PYTHON)
+
+
+def test_empty_text_as_a_category():
+    frame = table("categories")
+    labels = target(frame, "regression")
+    frame["Home"] = frame.Home.cat.rename_categories({"rent": ""})
+    assert_exact(regressor().fit(frame, labels), frame)
+
+
 def test_names_that_xgboost_garbles():
     frame = table("categories")
     labels = target(frame, "binary")

@@ -88,4 +88,6 @@ def _categorical(cells: Array, known: Sequence[Any], takes_unseen: bool) -> Any:
         codes.setdefault(value, len(codes))
     if len(codes) > len(known) and not takes_unseen:
         raise ValueError("a category was not in training")
-    return pd.Categorical.from_codes([codes.get(v, -1) for v in cells.tolist()], list(codes))
+    # XGBoost insists on the type that `known` has.
+    names = known if len(codes) == len(known) else list(codes)
+    return pd.Categorical.from_codes([codes.get(v, -1) for v in cells.tolist()], names)

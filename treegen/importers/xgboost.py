@@ -35,6 +35,7 @@ _LINKS = {
     "binary:hinge": "step",
 }
 _CLASSIFIERS = ("binary:logistic", "binary:hinge", "multi:softprob", "multi:softmax")
+_NUMBER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 _ONE = np.float32(1)
 
 
@@ -220,11 +221,9 @@ def _tree(stored: Any, output: int) -> SourceTree:
     )
 
 
-def _categories(
-    learner: Any, model: Any, names: Sequence[str], hints: Hints
-) -> dict[int, list[Any]]:
+def _categories(learner: Any, model: Any, names: Sequence[str], hints: Hints) -> dict[int, Any]:
     encodings = model.get("cats", {}).get("enc") or [{"values": []}] * len(names)
-    found: dict[int, list[Any]] = {}
+    found: dict[int, Any] = {}
     for column, kind in enumerate(learner.get("feature_types", ())):
         if kind != "c":
             continue
@@ -233,8 +232,10 @@ def _categories(
         if "offsets" in encodings[column] and len(values):
             content = values.astype(np.uint8).tobytes()
             found[column] = _texts(content, encodings[column]["offsets"], name, given)
-        elif len(values) or given:
-            found[column] = values.tolist() or given
+        elif len(values):
+            found[column] = values.astype(_NUMBER_TYPES[encodings[column]["type"]])
+        elif given:
+            found[column] = given
         elif "cats" not in model:
             notify(
                 f"XGBoost before 3.1 stores no category names, so {name!r} takes their codes. To "

@@ -78,6 +78,13 @@ def consult(original: Original, cases: Cases) -> tuple[Cases, Reference]:
     return cases, Reference(original.library, rows, verdicts, tolerances)
 
 
+def _sample(column: Column) -> Column:
+    """Values from across the column's range."""
+    cells = column.codes if isinstance(column, Levels) else column.values
+    _, places = np.unique(cells, return_index=True)
+    return column.take(places[np.linspace(0, len(places) - 1, _TRIALS).astype(int)])
+
+
 def _rejected_cells(original: Original, ask: Ask, cases: Cases) -> dict[int, Flags]:
     """Find by trial which kinds of value the library raises an error on, in each column."""
 
@@ -92,7 +99,7 @@ def _rejected_cells(original: Original, ask: Ask, cases: Cases) -> dict[int, Fla
     for kind in _DOUBTFUL:
         cells = {i: kind(original.model.features[i], column) for i, column in cases.columns.items()}
         samples = {
-            index: cases.columns[index].take(np.resize(np.flatnonzero(flags), _TRIALS))
+            index: _sample(cases.columns[index].take(flags))
             for index, flags in cells.items()
             if flags.any()
         }
