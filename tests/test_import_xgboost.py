@@ -209,6 +209,16 @@ def test_empty_text_as_a_category():
     assert_exact(regressor().fit(frame, labels), frame)
 
 
+def test_file_from_before_names_were_stored(tmp_path):
+    source, frame = fitted(classifier(), "binary", "categories")
+    path = edited(
+        source, tmp_path / "old.json", lambda x: x["gradient_booster"]["model"].pop("cats")
+    )
+    with pytest.raises(treegen.TreegenError, match="stores no names"):
+        treegen.load(path)
+    assert (treegen.load(path, categories=frame).predict(frame) == source.predict(frame)).all()
+
+
 def test_names_that_xgboost_garbles():
     frame = table("categories")
     labels = target(frame, "binary")

@@ -237,11 +237,17 @@ def _categories(learner: Any, model: Any, names: Sequence[str], hints: Hints) ->
         elif given:
             found[column] = given
         elif "cats" not in model:
-            notify(
-                f"XGBoost before 3.1 stores no category names, so {name!r} takes their codes. To "
-                f"use names, pass categories={{{name!r}: [...]}}, in the order of training."
+            raise shared.refusal(
+                f"the categories of {name!r}",
+                f"XGBoost before 3.1 stores no names for them. {_remedy(name)}",
             )
+        elif learner.get("feature_names"):
+            notify(f"{name!r} takes category codes, as the model has no names. {_remedy(name)}")
     return found
+
+
+def _remedy(name: str) -> str:
+    return f"Pass them all as categories={{{name!r}: [...]}}, in the order of training."
 
 
 def _texts(content: bytes, offsets: list[int], name: str, given: list[Any] | None) -> list[str]:
@@ -252,8 +258,7 @@ def _texts(content: bytes, offsets: list[int], name: str, given: list[Any] | Non
     if len(texts) != len(offsets) - 1 or not "".join(texts).encode().startswith(content):
         raise shared.refusal(
             f"the categories of {name!r}",
-            "XGBoost garbles names that are not ASCII. Pass them all as "
-            f"categories={{{name!r}: [...]}}, in the order of training.",
+            f"XGBoost garbles names that are not ASCII. {_remedy(name)}",
         )
     return texts
 
