@@ -6,17 +6,16 @@ Run `python benchmarks/importing.py`. It needs the `bench` extra.
 import multiprocessing
 import resource
 import sys
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
+from report import best_time, print_head, print_row
 
 import treegen
 
-N_TREES, N_LEAVES, REPEATS = 500, 63, 3
+N_TREES, N_LEAVES = 500, 63
 NODES_PER_FOREST_TREE = 10_000
 LANGUAGES = ("python", "c", "sql")
 
@@ -27,50 +26,43 @@ def table(n_rows: int) -> tuple[Any, Any]:
     return rows, np.sin(rows).sum(axis=1) + rows[:, 0] * rows[:, 1] + random.normal(size=n_rows)
 
 
-def boosted_models() -> dict[str, Any]:
+def ensembles() -> dict[str, Any]:
+    import catboost
     import lightgbm
     import xgboost
-    from sklearn.ensemble import GradientBoostingRegressor
+    from sklearn.ensemble import RandomForestRegressor
 
+    size = {"n_estimators": N_TREES, "n_jobs": 1}
     models = {
-        "LightGBM": lightgbm.LGBMRegressor(num_leaves=N_LEAVES, verbose=-1, n_jobs=1),
+        "LightGBM": lightgbm.LGBMRegressor(**size, num_leaves=N_LEAVES, verbose=-1),
         "XGBoost": xgboost.XGBRegressor(
-            max_leaves=N_LEAVES, max_depth=0, learning_rate=0.02, base_score=0.5, n_jobs=1
+            **size, max_leaves=N_LEAVES, max_depth=0, learning_rate=0.02, base_score=0.5
         ),
-        "scikit-learn": GradientBoostingRegressor(
-            max_leaf_nodes=N_LEAVES, max_depth=None, max_features=1
+        "scikit-learn": RandomForestRegressor(**size, max_leaf_nodes=N_LEAVES, max_features=1),
+        "CatBoost": catboost.CatBoostRegressor(
+            N_TREES, depth=6, thread_count=1, verbose=0, allow_writing_files=False
         ),
     }
-    return {
-        name: model.set_params(n_estimators=N_TREES).fit(*table(4_000))
-        for name, model in models.items()
-    }
-
-
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
+    return {name: model.fit(*table(4_000)) for name, model in models.items()}
 
 
 def against_m2cgen() -> None:
     import m2cgen
 
     sys.setrecursionlimit(100_000)  # m2cgen recurses over the sum of the trees.
-    rivals = {"python": m2cgen.export_to_python, "c": m2cgen.export_to_c}
-    print("| Source | Leaves | Language | treegen | m2cgen | Ratio |\n|---|---|---|---|---|---|")
-    for name, model in boosted_models().items():
-        n_leaves = treegen.load(model).n_leaves
-        for language in LANGUAGES:
-            ours = min(seconds(partial(treegen.export, model, language)) for _ in range(REPEATS))
-            comparison = "– | –"
-            if language in rivals:
-                theirs = min(seconds(partial(rivals[language], model)) for _ in range(REPEATS))
-                comparison = f"{theirs:.2f} s | {theirs / ours:.1f}×"
-            print(f"| {name} | {n_leaves:,} | {language} | {ours:.2f} s | {comparison} |")
+    rivals = (m2cgen.export_to_python, m2cgen.export_to_c)
+    print_head(["Source", "Leaves", "Python", "C", "SQL", "Against m2cgen, Python", "C"])
+    for name, model in ensembles().items():
+        ours = [best_time(partial(treegen.export, model, to), budget=1.5) for to in LANGUAGES]
+        ratios = [
+            "–" if name == "CatBoost" else f"{best_time(partial(rival, model)) / seconds:.1f}×"
+            for rival, seconds in zip(rivals, ours, strict=False)
+        ]
+        leaves = f"{treegen.load(model).n_leaves:,}"
+        print_row([name, leaves, *(f"{seconds:.2f} s" for seconds in ours), *ratios])
 
 
-def forest_row(n_trees: int, language: str) -> str:
+def forest_row(n_trees: int, language: str) -> list[str]:
     from sklearn.ensemble import ExtraTreesClassifier
 
     rows, signal = table(8_000)
@@ -78,28 +70,25 @@ def forest_row(n_trees: int, language: str) -> str:
         n_trees, max_features=1, max_leaf_nodes=NODES_PER_FOREST_TREE // 2, random_state=0
     ).fit(rows, signal > 0)
     n_nodes = sum(member.tree_.node_count for member in forest.estimators_)
-    taken = seconds(partial(treegen.export, forest, language))
+    taken = best_time(partial(treegen.export, forest, language), most=1)
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    return (
-        f"| {n_nodes:,} | {language} | {taken:.1f} s | {taken / n_nodes * 1e6:.1f} µs "
-        f"| {peak / 1e9:.2f} GB |"
-    )
+    per_node = f"{taken / n_nodes * 1e6:.1f} µs"
+    return [f"{n_nodes:,}", language, f"{taken:.1f} s", per_node, f"{peak / 1e9:.2f} GB"]
 
 
 def large_forests() -> None:
     """Each runs in a process of its own, so that the peak memory is its own."""
-    print("| Nodes | Language | Time | For each node | Peak memory |\n|---|---|---|---|---|")
+    print_head(["Nodes", "Language", "Time", "For each node", "Peak memory"])
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for language in LANGUAGES:
             for n_trees in (25, 101):
-                print(pool.submit(forest_row, n_trees, language).result())
+                print_row(pool.submit(forest_row, n_trees, language).result())
 
 
 def main() -> None:
     large_forests()
-    print()
     against_m2cgen()
 
 

@@ -14,6 +14,7 @@ SECTIONS = {
     "c45": "trees.c45",
     "boosting": "boosting.main",
     "predict": "trees.predict",
+    "importing": "importing.main",
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "memory": "footprint.memory",

@@ -77,7 +77,7 @@ def test_files_are_read_without_their_library(name, saved):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert "passed" in done.stdout
-    assert "which is not installed" in done.stdout
+    assert f"as {name.partition('.')[0]} is not installed" in done.stdout
     assert "that it accepts" in cli("verify", saved[0] / name, "--to", "python").out
 
 

@@ -169,6 +169,13 @@ def test_ordinal_codes_as_native_categories():
     assert_exact(source, with_unseen(frame), targets=PYTHON)
 
 
+def test_ordinal_codes_as_catboost_categories():
+    encoder = OrdinalEncoder(dtype=int, encoded_missing_value=-1)
+    one_hot = estimator("catboost").set_params(cat_features=[0], one_hot_max_size=9)
+    source = make_pipeline(make_column_transformer((encoder, ["Home"])), one_hot)
+    assert_exact(*fitted(source, "binary", "text"), categories={"x0": range(-1, 5)}, targets=PYTHON)
+
+
 def test_pandas_categories_that_pass_through():
     steps = columns(StandardScaler(), "passthrough").set_output(transform="pandas")
     source, frame = fitted(make_pipeline(steps, estimator("lightgbm")), "binary", "categories")

@@ -130,7 +130,10 @@ class Input:
         """With each value's place among `known`. Any other is missing."""
         source = self.as_category(known)
         codes = {value: float(code) for code, value in enumerate(plain(known)) if value == value}
-        return source.with_points([codes.get(value, math.nan) for value in source.points])
+        points = source.points
+        if any(isinstance(value, str) for value in codes):  # CatBoost reads an integer as its text.
+            points = [f"{v:.0f}" if isinstance(v, int | float) and v == v else v for v in points]
+        return source.with_points([codes.get(value, math.nan) for value in points])
 
     def refusal(self, how: str, remedy: str) -> TreegenError:
         return refusal(f"the column {self.name!r}, {how},", remedy)

@@ -136,9 +136,9 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
         count = transformers[0].n_features_in_
     names = [str(name) for name in hints.names_for(stored, count)]
     require_distinct(names, "the model")
-    if isinstance(hints.categories, Mapping) and set(names).isdisjoint(hints.categories):
-        for name in hints.categories:
-            raise TreegenError(f"The model has no column {name!r}. {suggestion(name, names)}")
+    given = list(hints.categories) if isinstance(hints.categories, Mapping) else []
+    if given and not transformers and set(names).isdisjoint(given):
+        raise TreegenError(f"The model has no column {given[0]!r}. {suggestion(given[0], names)}")
     inputs, is_sparse = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names)))
     if len(inputs) != ensemble.n_columns:
         raise ValueError("its transformers do not give the columns that its estimator takes")

@@ -1,6 +1,5 @@
 """Running generated code for real, and comparing it with the model."""
 
-import contextlib
 import functools
 import tempfile
 from collections.abc import Sequence
@@ -129,6 +128,7 @@ class Verifier:
         self.model = opened if isinstance(opened, Model) else opened.model
         self.rules = opened if isinstance(opened, RuleList) else RuleList(self.model)
         self._inputs = choose_inputs(self.model, integer, scale, bits)
+        self._absent: str | None = None  # What keeps the original from running.
         self._cases = functools.cache(functools.partial(self._make_cases, data))
 
     def _make_cases(self, data: object, exhaustive: bool) -> tuple[Cases, Reference | None]:
@@ -136,8 +136,10 @@ class Verifier:
         if self._inputs:
             cases = on_inputs(self.rules, cases, self._inputs)
         if self._original is not None:
-            with contextlib.suppress(ImportError):
+            try:
                 return consult(self._original, cases)
+            except ImportError as error:
+                self._absent = error.name
         return cases, None
 
     def check(
@@ -207,7 +209,8 @@ class Verifier:
             rows = counted(len(reference.rows), "row")
             notes.append(f"compared with {reference.library} on the {rows} that it accepts")
         elif self._original is not None:
-            notes.append(f"not compared with {self._original.library}, which is not installed")
+            library = self._original.library
+            notes.append(f"not compared with {library}, as {self._absent} is not installed")
         # Rows with a wrong prediction come first, as they matter most.
         wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
 
