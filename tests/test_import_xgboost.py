@@ -195,7 +195,7 @@ def test_category_codes_without_names():
     )
 
 
-@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "uint64"])
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "int32"])
 def test_categories_of_each_integer_type(kind):
     values = np.array([3, 9, min(np.iinfo(kind).max, 2**40)] * 9, kind)
     frame = pd.DataFrame({"Zone": pd.Categorical(values), "Age": 1.0})

@@ -77,7 +77,7 @@ def _cells(feature: Feature, column: Column | None, n_rows: int, gap: Any) -> Ar
         return np.full(n_rows, filler, object if feature.is_text else float)
     if isinstance(column, Levels):
         return np.array([*column.levels, gap], object)[column.codes]
-    return column.values if gap is not None else np.where(column.gaps(), gap, column.values)
+    return np.where(column.gaps(), np.array(gap), column.values)
 
 
 def _categorical(cells: Array, known: Sequence[Any], takes_unseen: bool) -> Any:
