@@ -77,7 +77,7 @@ def test_the_text_of_unused_columns_is_not_saved():
     [
         ('"version": 1', '"version": 99, "new": 1', "version 99.*Upgrade treegen"),
         ('"rows": [9, 4, 4]\n  }]\n}', "", "damaged"),
-        ('"divisor": 1', '"divisor": 1, "scale": 2', "unknown field `scale`"),
+        ('"divisor": 1', '"divisor": 1, "slant": 2', "unknown field `slant`"),
         ("[0, 1, -1, -1, -1]", "[0, 2, -1, -1, -1]", "unknown feature"),
         ("[2, 2, 0, 0, 0]", "[2, 3, 0, 0, 0]", "do not form a tree"),
         ("[0, 1, 0, 0, 0]", "[2, 1, 0, 0, 0]", "leads to no branch"),
