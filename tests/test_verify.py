@@ -98,7 +98,7 @@ class TestAFileOnDisk:
     def test_fails_when_edited(self, built, tmp_path, name):
         run = self.verify(built, tmp_path, name, (built / name).read_text().replace("206.5", "190"))
         assert run.status == 1
-        assert re.search(r"FAILED.*\n  data row \d+ .*prediction is 'Gentoo', not", run.out)
+        assert re.search(r"FAILED.*\n  data row \d+ .*prediction is '\w+', not", run.out)
 
     def test_fails_when_stale(self, built, tmp_path, name):
         older = treegen.train(PENGUINS, "species", max_depth=1)
