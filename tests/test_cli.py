@@ -174,3 +174,8 @@ class TestExamples:
         counts = [tuple(map(int, pair)) for pair in re.findall(r"(\d+) of (\d+)", out)]
         assert [total for _, total in counts] == [152, 68, 124]
         assert all(right > 0.9 * total for right, total in counts)
+
+
+def test_predict_counts_unseen_categories(model, tmp_path):
+    (tmp_path / "new.csv").write_text(PENGUINS.read_text().replace("Dream", "Anvers"))
+    assert "'island' has 124 rows" in cli("predict", model, tmp_path / "new.csv").err

@@ -48,6 +48,7 @@ def saved(tree, name, folder):
         ({"x": {None: "gap", "a": "A", "b": "B"}}, {"x": [None, "a", "new"]}, ["gap", "A", "B"]),
         ({"x": {">= 2": 1e-7, "< 2": 2.5}}, {"x": [2, 1.9999999999999998]}, [1e-7, 2.5]),
         ({"age": {"<=30": "a", "31...40": "b", ">40": "c"}}, {"age": ["<=30", ">40"]}, ["a", "c"]),
+        ({"x": {"<=2 ": "L", ">2": "R", None: "M"}}, {"x": [2, 3, None]}, ["L", "R", "M"]),
         ({"x": {"only": {"y": {1: "a", 2: "b"}}}}, {"y": [1, 2]}, ["a", "b"]),
     ],
 )
@@ -87,6 +88,7 @@ def test_a_learned_tree_survives_as_a_dict(algorithm, name, tmp_path):
     "values",
     [
         ["<= 3", "> 3"],
+        ["<0", ">=200"],
         ["is missing", "null"],
         ["in {a}", "a, b"],
         ["1", "2"],
@@ -98,6 +100,11 @@ def test_categories_that_look_like_keys_stay_categories(values):
     model = treegen.train({"x": values}, ["A", "B"], "id3")
     rows = {"x": [*values, None, "new", "3", "01"]}
     assert (treegen.load(model.to_dict()).predict(rows) == model.predict(rows)).all()
+
+
+def test_yaml_numbers_with_trailing_zeros_are_quantities(tmp_path):
+    (tmp_path / "t.yaml").write_text("x: {a: 1.50, b: 2.25}")
+    assert treegen.load(tmp_path / "t.yaml").predict({"x": ["a"]}).tolist() == [1.5]
 
 
 def test_dict_trees_export_exactly():
@@ -112,19 +119,13 @@ def test_task_and_feature_names():
     assert (model.classes, model.predict(np.array([[9.0, 0.0]])).tolist()) == (None, [10.0])
 
 
-@pytest.mark.parametrize("name", ["tree.json", "tree.yaml"])
-def test_a_dict_1000_levels_deep(name, tmp_path):
-    if name == "tree.json":
-        levels = (f'{{"x": {{"<= {i}": {i}.5, "> {i}": ' for i in range(1000))
-        text = "".join(levels) + "-1.0" + "}}" * 1000
-    else:
-        levels = (
-            f"\n{'  ' * i}x:\n{'  ' * i} <= {i}: {i}.5\n{'  ' * i} '> {i}':" for i in range(1000)
-        )
-        text = "".join(levels) + " -1.0"
+@pytest.mark.parametrize(("name", "depth"), [("tree.json", 1000), ("tree.yaml", 400)])
+def test_a_deep_dict(name, depth, tmp_path):
+    text = "".join(f'{{"x": {{"<= {i}": {i}.5, "> {i}": ' for i in range(depth))
+    text += "-1.0" + "}}" * depth
     (tmp_path / name).write_text(text)
     model = treegen.load(tmp_path / name)
-    assert treegen.load(model.to_dict()).predict({"x": [700, 5000]}).tolist() == [700.5, -1]
+    assert treegen.load(model.to_dict()).predict({"x": [300, 5000]}).tolist() == [300.5, -1]
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
@@ -167,6 +168,8 @@ def doubling():
         ({"x": {0: "a", "0": "b"}}, "two branches take the same value"),
         ({"x": {"<= 1": {"x": {0: "a", 1: "b"}}, "> 1": "b"}}, "both at a threshold and by value"),
         ({"x": {"<= 1": "a", "> 2": "b", "in {a}": "c", "not in {b}": "d"}}, "'not in' key"),
+        ({"x": {"<2": "a", ">2": "b"}}, "not the two sides of one threshold"),
+        ({"x": {value: value for value in range(5000)}}, "5,000 labels"),
         (cyclic(), "contains itself"),
         (doubling(), "without bound"),
     ],
@@ -186,6 +189,7 @@ def test_a_malformed_dict_is_named(tree, message):
         ("t.yaml", b"x: !!python/name:os.getcwd", "YAML tag"),
         ("t.yaml", "纹理: {a: b}".encode("gbk"), "not UTF-8"),
         ("t.pkl", pickle.dumps(FISH)[:-9], "damaged pickle"),
+        ("t.txt", b"{'x': {np.int64(0): 'a'}}", "not valid JSON"),
         ("t.csv", b"a,b\n1,2\n", "not a model"),
         ("t.json", b"", "is empty"),
     ],

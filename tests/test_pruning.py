@@ -130,3 +130,18 @@ def test_many_levels_win_when_they_hold_the_answer():
 def test_options_that_cannot_apply_are_errors(options, message):
     with pytest.raises(treegen.TreegenError, match=message):
         treegen.train({"x": [1, 2, 3, 4]}, [0, 0, 1, 1], **options)
+
+
+def test_validation_rows_carry_their_weights_and_must_spell_labels_alike():
+    frame = pd.DataFrame({"x": [0] * 100 + [1] * 100, "y": ["a"] * 170 + ["b"] * 30})
+    frame["w"] = np.where(frame["y"] == "b", 4, 1)
+    assert treegen.train(frame, "y", sample_weight="w", validation=frame).n_leaves == 2
+    with pytest.raises(treegen.TreegenError, match="'B', but training 'b'"):
+        treegen.train(frame, "y", validation=frame.replace("b", "B"))
+
+
+@pytest.mark.parametrize("prune", ["auto", "cost-complexity"])
+def test_equal_whole_weights_do_not_weaken_pruning(prune):
+    rng = np.random.default_rng(0)
+    x, y = rng.random((150, 3)), rng.integers(0, 2, 150)
+    assert TreeClassifier(prune=prune).fit(x, y, np.full(150, 4)).model_.n_leaves == 1

@@ -31,6 +31,7 @@ def written(folder, text, name="t.csv"):
         lambda frame: frame.to_dict("list"),
         lambda frame: frame.to_dict("records"),
         lambda frame: {name: frame[name].to_numpy() for name in frame},
+        lambda frame: pa.RecordBatch.from_pandas(frame.astype(object)),
         pl.from_pandas,
         lambda frame: pl.read_csv(PENGUINS, schema_overrides={"sex": pl.Categorical}),
         pa.Table.from_pandas,
@@ -74,7 +75,7 @@ def test_any_array_layout(convert):
         ("t.csv", TEXT.replace(",", ";")),
         ("t.tsv", TEXT.replace(",", "\t")),
         ("t.csv", TEXT.replace(",", ", ")),
-        ("t.csv", "\n" + TEXT.replace("\nGentoo", "\n\n  \n,,,,,,,\nGentoo", 1) + "\n\n"),
+        ("t.csv", "\n" + TEXT.replace("\nGentoo", "\n\n  \nGentoo", 1) + "\n\n"),
         ("t.csv", TEXT.replace("\n", ",\n")),
         ("t.csv", TEXT.replace(",,,,,", ",NA,?,n/a,NaN,")),
         ("t.csv", FRAME.to_csv()),
@@ -82,7 +83,7 @@ def test_any_array_layout(convert):
         ("t.csv.gz", gzip.compress(TEXT.encode())),
         ("it's [1]*.csv", TEXT),
     ],
-    ids=range(11),
+    ids=lambda value: str(value)[:12],
 )
 def test_files_as_people_save_them(name, content, tmp_path):
     file = written(tmp_path, content, name)
@@ -97,6 +98,11 @@ def test_files_as_people_save_them(name, content, tmp_path):
         ("species,x\n", "no rows"),
         ("species\na\nb\n", "no column to learn from"),
         ("species,x\n,1\n,2\n", "empty in every row"),
+        ("species;x\na;950\nb;1.200\n", "'1.200' may mark thousands"),
+        (
+            "species,x\n" + "".join(f"a,{i if i % 9 else 'unknown'}\n" for i in range(60)),
+            "'unknown'",
+        ),
         ("species,x,x\na,1,2\n", "2 columns .* are named 'x'"),
         ("Penguins of 2007\n" + TEXT, "Line 2 .* remove any title"),
         (TEXT + "Adelie,Dream\n", "Line 346"),
@@ -108,7 +114,7 @@ def test_files_as_people_save_them(name, content, tmp_path):
         (TEXT.replace("Dream", "Tromsø").encode("cp1252"), "not UTF-8"),
         (TEXT.encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(11),
+    ids=lambda value: str(value)[:12],
 )
 def test_a_bad_file_is_named(content, message, tmp_path):
     with pytest.raises(treegen.TreegenError, match=message):
@@ -138,6 +144,7 @@ def test_padded_cells_mean_the_same_to_the_model_and_its_code(tmp_path):
         ("1.0 2.0 1.0 2.0", [1.0, 2.0]),
         ("+1 -1 +1 -1", ["+1", "-1"]),
         ("1 2 NA 1", [1, 2]),
+        ("0 0.0 1 1.0", [0, 1]),
         ("None low None low", ["None", "low"]),
         ("1.5 2.25 1.50 9", None),
         ("10 20 30 40", None),
@@ -171,3 +178,65 @@ def test_prediction_needs_only_the_columns_in_use():
     assert model.predict({"flipper_length_mm": []}).shape == (0,)
     with pytest.raises(treegen.TreegenError, match="no column 'flipper_length_mm'"):
         model.predict({"island": ["Dream"]})
+
+
+def test_a_row_of_empty_cells_keeps_its_place_in_predictions(tmp_path):
+    model = treegen.load({"x": {"<= 2 or missing": "a", "> 2": "b"}})
+    assert model.predict(written(tmp_path, "x,z\n4,1\n,\n4,1\n")).tolist() == ["b", "a", "b"]
+
+
+def test_a_file_that_pandas_saved_again_predicts_alike(tmp_path, caplog):
+    file = written(tmp_path, "flag,n,y\nTRUE,1,a\nTRUE,2,b\nFALSE,1,c\nFALSE,2,d\nTRUE,,e\n")
+    model = treegen.train(file, "y", categorical="n", prune="none")
+    again = written(tmp_path, pd.read_csv(file).to_csv(index=False), "again.csv")
+    assert model.predict(again).tolist() == list("abcde")
+    assert "'True' is read as 'TRUE'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [3, 7, None],
+        pd.Series([3, 7, None], dtype="Int64"),
+        pl.Series([3, 7, None]),
+        pl.Series([3, 7, None], dtype=pl.Int128),
+        pa.chunked_array([pa.array([3, 7, None]).dictionary_encode()]),
+    ],
+)
+def test_whole_labels_stay_whole_beside_a_gap(labels):
+    assert repr(treegen.train({"x": [1, 2, 3]}, labels).classes) == "[3, 7]"
+
+
+def test_columns_that_cannot_recur_are_left_out(caplog):
+    frame = FRAME.assign(
+        name=[f"Penguin {row}" for row in range(344)],
+        seen=pd.date_range("2007-01-01", periods=4).repeat(86),
+        tags=[["a"]] * 344,
+        weight=1.5,
+    )
+    for data in (frame, pl.from_pandas(frame)):
+        model = treegen.train(data, "species", "id3", exclude="tags", sample_weight=data["weight"])
+        assert model.feature_names == EXPECTED.feature_names
+    assert "'seen', which holds dates" in caplog.text
+
+
+def test_numbers_given_as_text_are_numbers():
+    rows = np.array([[value, "same"] for value in range(60)])
+    assert treegen.train(rows, [v < 30 for v in range(60)]).features[0].kind == "number"
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [([2**60, 2**60 + 1], "Convert them to text"), (["\ud800", "a"], "not valid")],
+)
+def test_categories_that_no_target_can_hold_are_refused(values, message):
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.train({"x": values}, ["a", "b"], categorical="x")
+
+
+def test_a_wide_file(tmp_path):
+    frame = pd.DataFrame({f"c{i}": [i, "a" if i % 2 else -1, i] for i in range(150)}).assign(
+        y=list("aba")
+    )
+    model = treegen.train(written(tmp_path, frame.to_csv(index=False)), "y")
+    assert [feature.kind for feature in model.features] == ["number", "category"] * 75

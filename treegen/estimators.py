@@ -48,7 +48,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             check_classification_targets(y)
         task = "classification" if is_classifier(self) else "regression"
         options = self.get_params() | self._fixed
-        if (rows := _repeated_rows(sample_weight, len(y))) is not None:
+        # Copies of a row would fool pruning and early stopping, so those keep the weights.
+        can_copy = self._fixed and options["early_stopping"] is None
+        if can_copy and (rows := _repeated_rows(sample_weight, len(y))) is not None:
             columns = {name: column.take(rows) for name, column in table.columns.items()}
             table, y, sample_weight = (
                 replace(table, columns=columns, n_rows=len(rows)),

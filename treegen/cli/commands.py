@@ -13,10 +13,11 @@ from treegen.arrays import Array
 from treegen.audit.rules import rules_text
 from treegen.cli.output import Output, emit, protect
 from treegen.compiler.rules import RuleList
-from treegen.data.plain_data import decode_text, read_yaml
-from treegen.errors import TreegenError, listing, notify
-from treegen.files import read_bytes
+from treegen.data.columns import Table
+from treegen.data.plain_data import read_yaml_file
+from treegen.errors import TreegenError, counted, listing, notify
 from treegen.importers import open_source
+from treegen.model.schema import UNSEEN
 from treegen.targets import SUFFIXES, language_of
 from treegen.targets.dialects import DIALECTS
 from treegen.verification import Verifier
@@ -82,7 +83,7 @@ def import_model(
 
 
 def _read_categories(file: Path) -> object:
-    found = read_yaml(decode_text(read_bytes(file), str(file)), str(file))
+    found = read_yaml_file(file)
     if not isinstance(found, dict) or not all(isinstance(v, list) for v in found.values()):
         raise TreegenError(f'{file} lists no categories. Write it as {{"Home": ["own", "rent"]}}.')
     return found
@@ -114,6 +115,7 @@ def predict(
     loaded = treegen.load(model, allow_pickle=allow_pickle)
     table = loaded.read(data)
     columns: dict[str, Array] = {"prediction": loaded.predict(table)}
+    _report_unseen(loaded, table)
     if probabilities:
         shares = loaded.predict_proba(table).T
         columns |= {
@@ -126,6 +128,18 @@ def predict(
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
     emit(text.getvalue(), output)
+
+
+def _report_unseen(model: treegen.Model, table: Table) -> None:
+    for index, column in zip(model.used_features, model.used_columns(table), strict=True):
+        feature = model.features[index]
+        if feature.kind == "category" and (unseen := feature.encode(column) == UNSEEN).any():
+            found = column.take(unseen).as_levels()
+            values = found.renamed(found.levels).levels
+            notify(
+                f"Column {feature.name!r} has {counted(len(found), 'row')} with values that the "
+                f"model has not seen: {listing(values, 4)}."
+            )
 
 
 def _inert(label: object) -> object:

@@ -15,6 +15,7 @@ from treegen.errors import TreegenError, counted
 from treegen.files import FilePath, existing_file
 
 _SEPARATORS = ",;\t|"
+_COLUMNS_PER_TABLE = 64  # Each query takes time for every column of its table.
 _NOT_UTF8 = "is not UTF-8 text. Save it as CSV in UTF-8."
 
 
@@ -25,18 +26,32 @@ def connect() -> duckdb.DuckDBPyConnection:
     return database
 
 
-def read_csv(path: FilePath, only: Collection[str] | None, as_text: Collection[str]) -> Table:
+def read_csv(
+    path: FilePath, only: Collection[str] | None, as_text: Collection[str], skip: Collection[str]
+) -> Table:
     file = existing_file(path)
     header, separator, header_lines = _read_header(file)
     # A model learned from a data frame may have a column whose own name is padded.
     names = tuple(name if name in (only or ()) else name.strip() for name in header)
     require_distinct(filter(None, names), str(file))
-    wanted = {name: f"c{i}" for i, name in enumerate(names) if only is None or name in only}
+    wanted = [
+        (f"c{index}", name)
+        for index, name in enumerate(names)
+        if (only is None or name in only) and name not in skip
+    ]
+    columns = {}
     with connect() as database:
-        n_rows = _load_cells(database, file, len(names), separator, header_lines)
-        columns = {
-            name: _fetch(database, column, name in as_text) for name, column in wanted.items()
-        }
+        # In prediction, a row of empty cells keeps its place, so that answers line up with rows.
+        n_rows = _load_cells(database, file, len(names), separator, header_lines, only is not None)
+        for start in range(0, len(wanted), _COLUMNS_PER_TABLE):
+            group = wanted[start : start + _COLUMNS_PER_TABLE]
+            selected = ", ".join(column for column, _ in group)
+            kind = "TABLE" if len(names) > _COLUMNS_PER_TABLE else "VIEW"
+            database.execute(f"CREATE OR REPLACE {kind} part AS SELECT {selected} FROM cells")
+            for column, name in group:
+                columns[name] = _fetch(database, column, name in as_text)
+                if separator == ";" and isinstance(columns[name], Numbers):
+                    _require_plain_points(database, column, name)
     return Table(names, columns, n_rows, source=str(file))
 
 
@@ -63,12 +78,16 @@ def _read_header(file: Path) -> tuple[list[str], str, int]:
 
 
 def _load_cells(
-    database: duckdb.DuckDBPyConnection, file: Path, width: int, separator: str, skip: int
+    database: duckdb.DuckDBPyConnection,
+    file: Path,
+    width: int,
+    separator: str,
+    skip: int,
+    keep_empty: bool,
 ) -> int:
-    """Fill the table `cells` with the file's text, leaving out empty rows."""
+    """Fill the table `cells` with the file's text."""
     columns = {f"c{index}": "VARCHAR" for index in range(width)}
-    # In a file of one column, an empty line is a missing value.
-    filled = "true" if width == 1 else f"trim(concat({', '.join(columns)})) <> ''"
+    filled = "true" if keep_empty else f"trim(concat({', '.join(columns)})) <> ''"
     path = glob.escape(str(file.absolute())).replace("'", "''")
     try:
         # DuckDB's own detection reads a file with one ragged line as a single column.
@@ -79,8 +98,8 @@ def _load_cells(
         )
     except duckdb.Error as error:
         raise TreegenError(
-            f"Cannot read {file} as CSV: {str(error).splitlines()[0]} "
-            "Check its quotes and line ends, or save it again."
+            f"Cannot read {file} as CSV. Check that its lines all end alike and its quotes are "
+            f"closed. ({str(error).splitlines()[0]})"
         ) from None
     rejected = database.execute(
         """SELECT line, error_type, trim(csv_line, chr(10) || chr(13)) FROM reject_errors
@@ -100,13 +119,25 @@ def _load_cells(
 def _fetch(database: duckdb.DuckDBPyConnection, column: str, as_text: bool) -> Column:
     # Codes such as 007 and 1_2 convert to numbers too, so they take the careful path.
     odd = f"TRY_CAST({column} AS DOUBLE) IS NULL OR regexp_matches({column}, '^\\s*0\\d|[_nN]')"
-    query = f"SELECT 1 FROM cells WHERE {column} IS NOT NULL AND ({odd}) LIMIT 1"
+    query = f"SELECT 1 FROM part WHERE {column} IS NOT NULL AND ({odd}) LIMIT 1"
     if not as_text and not database.execute(query).fetchall():
-        query = f"SELECT coalesce({column}::DOUBLE, 'NaN') AS value FROM cells"
+        query = f"SELECT coalesce({column}::DOUBLE, 'NaN') AS value FROM part"
         return Numbers(np.asarray(database.execute(query).fetchnumpy()["value"]))
     kind = f"{column}_levels"
-    database.execute(f"CREATE TYPE {kind} AS ENUM (SELECT DISTINCT {column} FROM cells)")
+    database.execute(f"CREATE TYPE {kind} AS ENUM (SELECT DISTINCT {column} FROM part)")
     levels = database.execute(f"SELECT enum_range(NULL::{kind})").fetchall()[0][0]
-    query = f"SELECT coalesce(enum_code({column}::{kind})::INTEGER, -1) AS code FROM cells"
+    query = f"SELECT coalesce(enum_code({column}::{kind})::INTEGER, -1) AS code FROM part"
     codes = np.asarray(database.execute(query).fetchnumpy()["code"])
     return Levels(codes, tuple(levels), from_file=True).renamed(levels)
+
+
+def _require_plain_points(database: duckdb.DuckDBPyConnection, column: str, name: str) -> None:
+    """Where semicolons separate cells, 1.200 is as likely to mean 1200."""
+    grouped = f"regexp_full_match(trim({column}), '-?[1-9]\\d?\\d?\\.\\d\\d\\d')"
+    query = f"SELECT bool_and({grouped}), first({column}) FROM part WHERE contains({column}, '.')"
+    ((is_ambiguous, example),) = database.execute(query).fetchall()
+    if is_ambiguous:
+        raise TreegenError(
+            f"In column {name!r}, the point in {example!r} may mark thousands or decimals. Remove "
+            "any thousands separators, or save the file with commas between cells."
+        )

@@ -1,7 +1,7 @@
 """Data in memory: data frames, dicts of columns, arrays and lists of rows."""
 
 import decimal
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from typing import Any
 
 import narwhals as nw
@@ -22,7 +22,7 @@ from treegen.errors import TreegenError
 _ACCEPTED = "a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-D array"
 
 
-def read_frame(data: Any, only: Collection[str] | None) -> Table:
+def read_frame(data: Any, only: Collection[str] | None, skip: Collection[str]) -> Table:
     labels, sources, n_rows = _split_columns(data)
     positional = labels is None
     names = positional_names(len(sources)) if labels is None else tuple(map(str, labels))
@@ -30,7 +30,7 @@ def read_frame(data: Any, only: Collection[str] | None) -> Table:
     columns = {
         name: read_column(source, name)
         for name, source in zip(names, sources, strict=True)
-        if only is None or positional or name in only
+        if (only is None or positional or name in only) and name not in skip
     }
     for name, column in columns.items():
         if len(column) != n_rows:
@@ -45,7 +45,7 @@ def _split_columns(data: Any) -> tuple[list[Any] | None, Sequence[Any], int]:
     """The column names if there are any, the columns, and the number of rows."""
     if isinstance(data, Mapping):
         columns = list(data.values())
-        return list(data), columns, len(read_column(columns[0], next(iter(data)))) if data else 0
+        return list(data), columns, len(columns[0]) if data and isinstance(columns[0], Sized) else 0
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         keys = list(dict.fromkeys(key for row in data for key in row))
         return keys, [[row.get(key) for row in data] for key in keys], len(data)
@@ -53,6 +53,8 @@ def _split_columns(data: Any) -> tuple[list[Any] | None, Sequence[Any], int]:
         numbered = list(data.columns) == list(range(data.shape[1]))
         return None if numbered else list(data), [series for _, series in data.items()], len(data)
     if not isinstance(data, np.ndarray):
+        if type(data).__name__ == "RecordBatch":
+            data = nw.from_arrow(data, backend="pyarrow")
         frame = nw.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return frame.columns, list(frame.iter_columns()), len(frame)
@@ -87,34 +89,43 @@ def read_column(source: Any, name: str) -> Column:
     if isinstance(series, nw.Series):
         return _from_series(series, name)
     values = _array(source)
+    values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
     if values.ndim != 1:
         raise TreegenError(f"Column {name!r} must be a list or array with one value for each row.")
     if values.dtype.kind in "biuf":
         return Numbers(values)
     if values.dtype.kind in "mM":
         values = np.where(np.isnat(values), "", values.astype(str))
-    index: dict[Any, int] = {}
-    try:
-        codes = np.array([index.setdefault(value, len(index)) for value in values.tolist()], int)
-    except TypeError:
-        raise _nested(name) from None
-    return _from_distinct(codes, list(index), declared=False)
+    return _from_values(values.tolist(), name)
 
 
 def _from_series(series: "nw.Series[Any]", name: str) -> Column:
     dtype = series.dtype
     if dtype.is_nested():
         raise _nested(name)
-    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+    if dtype.is_float() or (dtype.is_integer() and dtype != nw.Int128 and not series.null_count()):
         return Numbers(series.to_numpy())
-    if series.null_count() == len(series):
-        return Numbers(np.full(len(series), np.nan))
     declared = dtype in (nw.Categorical, nw.Enum)
-    if declared:
-        series = series.cast(nw.String)
+    present = series.drop_nulls()
+    if not (
+        len(present)
+        and isinstance(present.head(1).to_list()[0], str)
+        and (declared or dtype == nw.String)
+    ):
+        return _from_values(series.to_list(), name, declared)
+    series = series.cast(nw.String)
     distinct = series.drop_nulls().unique().to_list()
     codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
     return _from_distinct(codes.fill_null(-1).to_numpy(), distinct, declared)
+
+
+def _from_values(values: list[Any], name: str, declared: bool = False) -> Column:
+    index: dict[Any, int] = {}
+    try:
+        codes = np.array([index.setdefault(value, len(index)) for value in values], int)
+    except TypeError:
+        raise _nested(name) from None
+    return _from_distinct(codes, list(index), declared)
 
 
 def _from_distinct(codes: Ints, distinct: list[Any], declared: bool) -> Column:
@@ -123,8 +134,9 @@ def _from_distinct(codes: Ints, distinct: list[Any], declared: bool) -> Column:
     kinds = {type(level) for level in column.levels}
     if declared or not kinds <= {int, float}:
         return column
-    if kinds == {int} and not column.gaps().any() and np.array(column.levels).dtype.kind == "i":
-        return Numbers(np.array(column.levels)[column.codes])
+    if kinds == {int} and np.array(column.levels).dtype.kind == "i":
+        # With gaps, an array would make floats of them, and labels must keep their type.
+        return column if column.gaps().any() else Numbers(np.array(column.levels)[column.codes])
     return Numbers(column.spread([float(level) for level in column.levels], np.nan))
 
 

@@ -12,6 +12,7 @@ import yaml
 
 from treegen.data.spelling import typed
 from treegen.errors import TreegenError
+from treegen.files import FilePath, read_bytes
 
 MOST_NESTING = 5_000  # Two for each level of a dict tree.
 PICKLE_REMEDY = (
@@ -28,6 +29,10 @@ def decode_text(content: bytes, source: str) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise TreegenError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_yaml_file(path: FilePath) -> Any:
+    return read_yaml(decode_text(read_bytes(path), str(path)), str(path))
 
 
 def read_json(text: str, source: str) -> Any:

@@ -12,7 +12,7 @@ MISSING_MARKERS = frozenset(
     {"", "-", "--", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "null", "\\n"}
 )
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
-_TRUTH = {"true": True, "false": False}
+TRUTH = {"true": True, "false": False}
 
 
 def is_marker(value: Value) -> bool:
@@ -28,7 +28,7 @@ def read_number(value: Value) -> float | None:
 
 def read_scalar(value: Value) -> float | None:
     """Like `read_number`, and also reads true and false in any letter case."""
-    return _TRUTH.get(str(value).strip().lower(), read_number(value))
+    return TRUTH.get(str(value).strip().lower(), read_number(value))
 
 
 def typed(text: str) -> Value:

@@ -96,13 +96,10 @@ def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
     if _MODEL_FILE.search(content):
         record = storage.decode(text, name)
         return Model(**{field.name: getattr(record, field.name) for field in fields(record)})
-    if suffix == ".json":
+    if suffix in (".yaml", ".yml"):
+        return plain_data.read_yaml(text, name)
+    if suffix == ".json" or text.lstrip().startswith("{"):
         return plain_data.read_json(text, name)
-    if suffix in (".yaml", ".yml") or text.lstrip().startswith("{"):
-        # Braces in a .txt file are JSON or a printed Python dict, and YAML reads both.
-        tree = plain_data.read_yaml(text, name)
-        if isinstance(tree, dict):
-            return tree
     raise TreegenError(
         f"{name} is not a model. Pass a file that treegen, LightGBM, XGBoost or CatBoost saved, "
         "or a dict tree in JSON, YAML or pickle."

@@ -8,8 +8,18 @@ from typing import Any
 import numpy as np
 
 from treegen.data.columns import Value
+from treegen.data.spelling import read_number
 from treegen.errors import TreegenError, listing
-from treegen.model.branch_keys import Choice, Cut, read_choice, read_cut, scalar
+from treegen.model.branch_keys import (
+    MISSING,
+    PRESENT,
+    Choice,
+    Cut,
+    are_comparisons,
+    read_choice,
+    read_cut,
+    scalar,
+)
 from treegen.model.model import Model
 from treegen.model.schema import Feature, category_feature
 from treegen.model.tree import Split, unfold_tree
@@ -17,12 +27,15 @@ from treegen.model.tree import Split, unfold_tree
 # Pickle and YAML can name one subtree many times, so a small file could unfold without end.
 _FREE_NODES = 100_000
 _NODES_PER_BRANCH = 100
+_MOST_SHARES = 20_000_000  # Each leaf holds a share of every label.
+_GAP = Choice(missing=True)
 
 
 @dataclass(frozen=True)
 class _Node:
     column: str
     keys: Cut | list[Choice]
+    names: list[Any]
     children: list[Any]
 
 
@@ -32,6 +45,11 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
     place = {feature.name: index for index, feature in enumerate(features)}
     codes = [{category: code for code, category in enumerate(f.categories)} for f in features]
     labels = _labels(outcomes, task)
+    if len(labels) * len(outcomes) > _MOST_SHARES:
+        raise TreegenError(
+            f"The dict tree has {len(labels):,} labels over {len(outcomes):,} leaves, which is too "
+            "many. If they are quantities, set task to regression."
+        )
     certain = dict(zip(labels, np.eye(len(labels)).tolist(), strict=True))
     allowance = _FREE_NODES + _NODES_PER_BRANCH * sum(len(n.children) for n in nodes.values())
 
@@ -48,7 +66,7 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
             if len(node.children) > 1:
                 return split(node)
             item = node.children[0]  # A lone branch takes every row.
-        return certain[item] if labels else [item]
+        return certain[item] if labels else [read_number(item) or 0.0]
 
     def split(node: _Node) -> Split[Any]:
         index = place[node.column]
@@ -80,10 +98,27 @@ def _survey(root: Any) -> tuple[dict[int, _Node], list[Value]]:
             keys = [
                 k if k is None or k != k else _value(k, f"A key of {column!r}") for k in branches
             ]
-            read = read_cut(keys) or [read_choice(key) for key in keys]
-            nodes[id(item)] = _Node(column, read, list(branches.values()))
-            waiting += [(child, f"Branch {k!r} of {column!r}") for k, child in branches.items()]
+            nodes[id(item)] = _read_node(column, dict(zip(keys, branches.values(), strict=True)))
+            for key, child in zip(nodes[id(item)].names, nodes[id(item)].children, strict=True):
+                waiting.append((child, f"Branch {key!r} of {column!r}"))
     return nodes, outcomes
+
+
+def _read_node(column: str, branches: dict[Any, Any]) -> _Node:
+    present = {key: child for key, child in branches.items() if read_choice(key) != _GAP}
+    if len(branches) == 3 and read_cut(list(present)):  # Gaps have a branch beside a threshold's.
+        (gap,) = (child for key, child in branches.items() if key not in present)
+        branches = {PRESENT: {column: present}, MISSING: gap}
+    names = list(branches)
+    node = _Node(
+        column, read_cut(names) or list(map(read_choice, names)), names, list(branches.values())
+    )
+    if isinstance(node.keys, list) and are_comparisons(list(present)):
+        raise TreegenError(
+            f"The keys {listing(names)} of {column!r} are not the two sides of one threshold. "
+            "Write '<= 2.5' and '> 2.5', or for a category, 'in {<2}'."
+        )
+    return node
 
 
 def _value(item: Any, place: str) -> Value:
@@ -97,10 +132,12 @@ def _value(item: Any, place: str) -> Value:
 
 
 def _labels(outcomes: list[Value], task: str | None) -> tuple[Value, ...]:
-    kinds = {type(outcome) for outcome in outcomes}
-    if task == "regression" and not kinds <= {int, float}:
-        raise TreegenError("The leaves of a regression tree must be numbers. Drop the task option.")
-    if task == "regression" or (task is None and float in kinds and kinds <= {int, float}):
+    numbers = [None if isinstance(outcome, bool) else read_number(outcome) for outcome in outcomes]
+    words = [o for o, n in zip(outcomes, numbers, strict=True) if n is None or math.isinf(n)]
+    if task == "regression" and words:
+        raise TreegenError(f"The leaf {words[0]!r} is no number. Mend it, or drop the task option.")
+    has_fraction = any(isinstance(outcome, float) for outcome in outcomes)
+    if task == "regression" or (task is None and has_fraction and not words):
         return ()
     return tuple(sorted(set(outcomes), key=lambda label: (isinstance(label, str), label)))
 

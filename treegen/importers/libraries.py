@@ -47,6 +47,11 @@ def from_object(source: Any, hints: Hints) -> Original | None:
             raise _unknown(source)
         return None
     *transformers, estimator = pipelines.steps_of(source) or [source]
+    if _package(estimator) == "treegen":
+        raise refusal(
+            f"a {type(estimator).__name__} inside a pipeline",
+            "Fit it on the raw columns, which it takes as they are, and pass it alone.",
+        )
     is_known = _package(estimator) == "sklearn" or type(estimator).__name__.startswith(_ESTIMATORS)
     if _package(estimator) not in _READERS or not is_known:
         raise _unknown(estimator)

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from treegen.data.plain_data import decode_text, read_yaml
+from treegen.data.plain_data import read_yaml_file
 from treegen.errors import TreegenError
-from treegen.files import read_bytes
 
 _NAMES = ("target", "sample_weight", "exclude", "categorical")
 
@@ -15,11 +14,13 @@ def with_config(given: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in given.items() if value is not None}
     if "config" not in given:
         return given
-    path = Path(given.pop("config"))
-    found = read_yaml(decode_text(read_bytes(path), str(path)), str(path)) or {}
+    path = Path(str(given.pop("config")))
+    found = read_yaml_file(path) or {}
     if not isinstance(found, dict):
         raise TreegenError(f"{path} must map options to values, as in `max_depth: 4`.")
-    options = {str(name).replace("-", "_"): value for name, value in found.items()}
+    options = {
+        str(name).replace("-", "_"): value for name, value in found.items() if value is not None
+    }
     for name in _NAMES:  # A column may be called 2024.
         if (value := options.get(name)) is not None:
             options[name] = list(map(_name, value)) if isinstance(value, list) else _name(value)

@@ -11,9 +11,9 @@ from treegen.data import read_table
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.data.spelling import read_number, to_numbers
 from treegen.errors import TreegenError, counted, listing, notify, suggestion
-from treegen.learn.column_kinds import looks_numeric, settle, settle_target
+from treegen.learn.column_kinds import looks_numeric, settle, settle_target, why_unfit
 from treegen.learn.options import Options, Task
-from treegen.model.schema import Feature, category_feature
+from treegen.model.schema import UNSEEN, Feature, category_feature
 
 MOST_ROWS = 2**26 - 2
 MOST_CLASSES = 2**11
@@ -70,14 +70,20 @@ class Dataset:
 
 
 def read_dataset(data: object, target: object, options: Options) -> Dataset:
-    named = [value for value in (target, options.sample_weight) if isinstance(value, str)]
-    table = read_table(data, as_text=[*named[: isinstance(target, str)], *options.categorical])
+    target = str(target) if isinstance(target, int) else target
+    as_text = [target, *options.categorical] if isinstance(target, str) else options.categorical
+    table = read_table(data, as_text=as_text, skip=options.exclude)
+    if isinstance(target, str) and table.positional and target.isdigit():
+        target = f"x{target}"
     if not table.n_rows:
         raise TreegenError(f"There are no rows in {table.source}. Add some below the column names.")
     if table.n_rows > MOST_ROWS:
         raise TreegenError(f"treegen trains on at most {MOST_ROWS:,} rows. Take a sample.")
     for name in (*options.exclude, *options.categorical):
-        table.column(name)
+        if name not in table.names:
+            table.column(name)
+    if isinstance(target, str) and target in (*options.exclude, *options.categorical):
+        raise TreegenError(f"{target!r} is the target. Set task to say how to read it.")
     target_name = target if isinstance(target, str) else _name_of(target)
     outcome = settle_target(_side_column(table, target, "target column"), target_name)
     if getattr(target, "name", None) in set(table.names) - set(options.exclude):
@@ -86,7 +92,7 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
             "the answer. Pass its name as the target, or drop it."
         )
     labels, y = _read_target(outcome, target_name, options)
-    weights = _read_weights(table, labels, y, options)
+    weights = _read_weights(table, labels, y, options.sample_weight, options.class_weight)
 
     keep = y >= 0 if labels else ~np.isnan(y)
     if not keep.all():
@@ -97,17 +103,8 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
         raise TreegenError("Every row has a weight of zero. Give some rows a weight above zero.")
     rows = slice(None) if keep.all() else keep
 
-    columns = {}
-    for name, column in table.columns.items():
-        if not name:
-            if not column.gaps().all():
-                notify("Left out a column with no name, which is usually a row number.")
-        elif name not in (*named, *options.exclude):
-            by_value = name in options.categorical
-            column = settle(column, name, by_value).take(rows)
-            if options.algorithm == "id3" and _has_few_whole_values(column):
-                column = settle(column, name, as_category=True)
-            columns[name] = column
+    spent = [*options.exclude, _weight_name(options), target if isinstance(target, str) else None]
+    columns = _read_columns(table, spent, rows, options)
     if not columns:
         raise TreegenError(f"There is no column to learn from in {table.source}. Add one.")
     return Dataset(
@@ -120,18 +117,46 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
     )
 
 
+def _read_columns(
+    table: Table, spent: list[str | None], rows: Array | slice, options: Options
+) -> dict[str, Column]:
+    columns, unfit = {}, {}
+    for name, column in table.columns.items():
+        if not name and not column.gaps().all():
+            notify("Left out a column with no name, which is usually a row number.")
+        if name and name not in spent:
+            column = settle(column, name, name in options.categorical).take(rows)
+            if options.algorithm == "id3" and _has_few_whole_values(column):
+                column = settle(column, name, as_category=True)
+            columns[name] = column
+            if name not in options.categorical and (reason := why_unfit(column)):
+                unfit[name] = reason
+    for name, reason in unfit.items() if len(unfit) < len(columns) else ():
+        notify(f"Left out column {name!r}, which {reason}. To keep it, list it under categorical.")
+        del columns[name]
+    return columns
+
+
+def _weight_name(options: Options) -> str | None:
+    name = getattr(options.sample_weight, "name", options.sample_weight)
+    return name if isinstance(name, str) else None
+
+
 def read_validation(dataset: Dataset, options: Options) -> Dataset:
     """The user's validation table, in the terms of the training table."""
     given = options.validation
-    data, target = (
-        given if isinstance(given, tuple) and len(given) == 2 else (given, dataset.target)
+    is_pair = (
+        isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[1], Mapping)
     )
+    data, target = given if is_pair else (given, dataset.target)
     as_text = [feature.name for feature in dataset.features if feature.is_text]
-    table = read_table(data, as_text=[*as_text, dataset.target])
+    table = read_table(data, as_text=[*as_text, dataset.target], skip=options.exclude)
     outcome = settle_target(_side_column(table, target, "target column"), dataset.target)
     if dataset.labels:
         y = category_feature(dataset.target, dataset.labels).encode(outcome)
         keep = y >= 0
+        if (y == UNSEEN).any():
+            _report_new_labels(outcome.take(y == UNSEEN).as_levels(), dataset.labels)
     else:
         y = to_numbers(outcome, dataset.target)
         keep = np.isfinite(y)
@@ -147,8 +172,21 @@ def read_validation(dataset: Dataset, options: Options) -> Dataset:
             unseen = "\0unseen" if feature.is_text else math.inf
             columns.append(Levels(codes.astype(np.int32), (*feature.categories, unseen)))
     y = np.where(keep, y, 0).astype(dataset.y.dtype)
-    weights = _class_weights(dataset.labels, y, options.class_weight)
+    weight_name = _weight_name(options)
+    own = weight_name if weight_name in table.columns else None
+    weights = _read_weights(table, dataset.labels, y, own, options.class_weight)
     return replace(dataset, columns=tuple(columns), y=y, weights=weights).take(keep)
+
+
+def _report_new_labels(rows: Levels, labels: tuple[Value, ...]) -> None:
+    new = rows.renamed(rows.levels).levels
+    known = {str(label).casefold(): label for label in labels}
+    for label in new:
+        if (alike := known.get(str(label).casefold())) is not None:
+            raise TreegenError(
+                f"Validation has the label {label!r}, but training {alike!r}. Spell them alike."
+            )
+    notify(f"Left out {counted(len(rows), 'validation row')} with new labels: {listing(new)}.")
 
 
 def _name_of(values: object) -> str:
@@ -213,11 +251,11 @@ def _infer_task(column: Column, name: str, options: Options) -> Task:
 
 
 def _read_weights(
-    table: Table, labels: tuple[Value, ...], y: Array, options: Options
+    table: Table, labels: tuple[Value, ...], y: Array, by_row: object, by_class: object
 ) -> Floats | None:
-    weights = _class_weights(labels, y, options.class_weight)
-    if options.sample_weight is not None:
-        column = _side_column(table, options.sample_weight, "sample_weight column")
+    weights = _class_weights(labels, y, by_class)
+    if by_row is not None:
+        column = _side_column(table, by_row, "sample_weight column")
         given = to_numbers(column, "sample_weight")
         weights = given if weights is None else given * weights
     if weights is not None and not (valid := (weights >= 0) & (weights < 1e300)).all():
@@ -233,7 +271,7 @@ def _class_weights(labels: tuple[Value, ...], y: Array, given: object) -> Floats
         return None
     if not labels:
         raise TreegenError("class_weight does not apply to regression. Use sample_weight.")
-    if given == "balanced":
+    if isinstance(given, str) and given == "balanced":
         return 1 / np.maximum(np.bincount(y[y >= 0], minlength=len(labels)), 1)[y]
     if not isinstance(given, Mapping):
         raise TreegenError("class_weight must be 'balanced', or map labels to weights.")
@@ -256,7 +294,9 @@ def _has_few_whole_values(column: Column) -> bool:
     ):
         return False
     distinct = np.unique(column.values[~column.gaps()]).astype(float)
-    return 0 < len(distinct) <= _ID3_MOST_VALUES and all(v.is_integer() for v in distinct.tolist())
+    return 0 < len(distinct) <= _ID3_MOST_VALUES and all(
+        v.is_integer() and abs(v) < 2**53 for v in distinct.tolist()
+    )
 
 
 def _feature(name: str, column: Column) -> Feature:

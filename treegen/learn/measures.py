@@ -1,5 +1,7 @@
 """The textbook measures of impurity, and of what a column says about the labels."""
 
+import math
+
 import numpy as np
 
 from treegen.arrays import Floats, Ints
@@ -43,5 +45,9 @@ def _shares(codes: Ints) -> Floats:
 
 
 def _entropy(codes: Ints) -> float:
-    shares = _shares(codes)
-    return float(0.0 - (shares * np.log2(shares)).sum())
+    return bits(_shares(codes))
+
+
+def bits(shares: Floats) -> float:
+    """The entropy of shares that add up to 1."""
+    return 0.0 - math.fsum(share * math.log2(share) for share in shares.tolist() if share > 0)

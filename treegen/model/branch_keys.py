@@ -7,16 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from treegen.data.columns import Value
-from treegen.data.spelling import read_number, typed
+from treegen.data.spelling import TRUTH, read_number, typed
 
 MISSING = "is missing"
 PRESENT = "is not missing"
 OR_MISSING = " or missing"
 
-_COMPARISON = re.compile(r"\s*(<=|≤|<|>=|≥|>)\s*(\S+)( or missing)?")
+_COMPARISON = re.compile(r"\s*(<=|≤|<|>=|≥|>)\s*(\S+)( or missing)?\s*")
 _SET = re.compile(r"(not )?in \{(.*)\}( or missing)?", re.DOTALL)
 _MEMBER = re.compile(r'\s*("(?:[^"\\]|\\.)*"|[^,"]+?)\s*(?:,|$)', re.DOTALL)
-_TRUTH = {"true": True, "false": False}
 _NULLS = (MISSING, "null", "NaN")  # JSON writes the keys None and NaN so.
 
 
@@ -39,7 +38,7 @@ def spell_set(values: Iterable[Value], negated: bool = False) -> str:
 
 def scalar(text: str) -> Value:
     """Undo what JSON does to a key that is a number or a boolean."""
-    return _TRUTH.get(text, typed(text))
+    return TRUTH.get(text, typed(text))
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,12 @@ def read_cut(keys: Sequence[object]) -> Cut | None:
     if low[1] == "<":
         threshold = math.nextafter(threshold, -math.inf)
     return Cut(threshold, low_at, missing=0 if low[3] else 1)
+
+
+def are_comparisons(keys: Sequence[object]) -> bool:
+    """Whether several keys all compare with a number, and so are surely not meant as text."""
+    matches = [_COMPARISON.fullmatch(str(key)) for key in keys]
+    return len(keys) > 1 and all(m and re.fullmatch(r"[-+\d.,e]+", m[2]) for m in matches)
 
 
 @dataclass(frozen=True)

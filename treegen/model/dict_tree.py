@@ -83,4 +83,9 @@ def _reads_back(values: list[Value]) -> bool:
     """Whether these categories, used as keys, would be read as themselves."""
     spell_numbers = all(isinstance(value, str) and typed(value) != value for value in values)
     literal = all(keys.read_choice(value) == keys.Choice((value,)) for value in values)
-    return literal and not spell_numbers and keys.read_cut(values) is None
+    return (
+        literal
+        and not spell_numbers
+        and keys.read_cut(values) is None
+        and not keys.are_comparisons(values)
+    )

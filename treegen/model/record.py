@@ -4,12 +4,14 @@ import functools
 import hashlib
 import math
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
 from treegen.arrays import Ints
 from treegen.data.columns import Value
+from treegen.errors import TreegenError
 from treegen.model.schema import Feature, is_unpadded
 from treegen.model.tree import LEAF, Tree
 
@@ -48,6 +50,23 @@ class Record:
     slope: float = 1.0  # Multiplies a score inside a sigmoid.
     border: float = 0.0
     rank_by: RankBy = "score"  # Probabilities, rounded to `precision`, can tie where scores do not.
+
+    def __post_init__(self) -> None:
+        """Refuse values that no file or target could hold exactly."""
+        for feature in self.features:
+            if any(type(c) is int and abs(c) >= 2**53 for c in feature.categories):
+                raise TreegenError(
+                    f"Column {feature.name!r} has categories too large for a double to tell "
+                    "apart. Convert them to text."
+                )
+        texts = chain(self.labels, [self.target], *((f.name, *f.categories) for f in self.features))
+        try:
+            "".join(text for text in texts if isinstance(text, str)).encode()
+        except UnicodeEncodeError as error:
+            broken = error.object[error.start : error.end]
+            raise TreegenError(
+                f"A name, category or label holds {broken!a}, which is not valid text. Remove it."
+            ) from None
 
     @property
     def has_border(self) -> bool:

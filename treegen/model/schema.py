@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,9 +14,16 @@ import numpy as np
 from treegen.arrays import Array, Floats
 from treegen.data.columns import Column, Numbers, Value
 from treegen.data.spelling import read_number, read_scalar, to_numbers
+from treegen.errors import notify
 
 UNSEEN = -1
+_RESAVED = re.compile(r"true|false|-?\d+\.0", re.IGNORECASE)
 _YES_NO = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
+
+
+@functools.lru_cache
+def _note_spelling(name: str, cell: Value, known: Value) -> None:
+    notify(f"In column {name!r}, {cell!r} is read as {known!r}. Generated code needs {known!r}.")
 
 
 def is_unpadded(categories: Iterable[Value]) -> bool:
@@ -83,7 +91,19 @@ class Feature:
             values = column.values if isinstance(column, Numbers) else to_numbers(column, self.name)
             return self._banded(values.astype(float)) if self.bands else values
         column = (Numbers(self._banded(self.numbers(column))) if self.bands else column).as_levels()
-        return column.spread([self._code(v) for v in column.levels], math.nan)
+        codes = [self._code(level) for level in column.levels]
+        if column.from_file and self.aliases:
+            codes = [self._respelled(*pair) for pair in zip(column.levels, codes, strict=True)]
+        return column.spread(codes, math.nan)
+
+    def _respelled(self, cell: Value, code: float) -> float:
+        """A file that a library saved again may hold `True` for `TRUE`, or `2.0` for `2`."""
+        parsed = read_scalar(cell) if code == UNSEEN and _RESAVED.fullmatch(str(cell)) else None
+        if parsed is None or parsed not in self._codes:
+            return code
+        known = self.categories[self._codes[parsed]]
+        _note_spelling(self.name, cell, known)
+        return self._codes[known]
 
     def numbers(self, column: Column) -> Floats:
         """A column that is not text, before any bands. Other text among categories is missing."""

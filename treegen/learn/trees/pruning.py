@@ -7,6 +7,7 @@ import numpy as np
 
 from treegen.arrays import Floats
 from treegen.learn.dataset import Dataset
+from treegen.learn.measures import bits
 from treegen.learn.trees.grown import Grown
 from treegen.model.model import Model
 
@@ -67,7 +68,7 @@ def prune_by_evidence(grown: Grown, dataset: Dataset) -> Grown:
     doubt, split_costs = _doubt(dataset), None
     if dataset.labels:
         # The more classes there are to choose from, the less a right answer can be luck.
-        doubt /= math.sqrt(max(1.0, _entropy(grown.tallies[0] / grown.weight[0])))
+        doubt /= math.sqrt(max(1.0, bits(grown.tallies[0] / grown.weight[0])))
         spread = np.sqrt(np.maximum(errors * (1 - errors / np.maximum(grown.weight, 1e-300)), 0))
         costs = errors + doubt * (spread + _ERRORS_PER_LEAF)
     else:
@@ -79,10 +80,6 @@ def prune_by_evidence(grown: Grown, dataset: Dataset) -> Grown:
         share = _ERROR_SHARE_PER_GROWTH * errors[grown.leaves].sum() / n_leaves
         grown = prune_by_cost(grown, costs + share, split_costs)
     return grown
-
-
-def _entropy(shares: Floats) -> float:
-    return -sum(share * math.log2(share) for share in shares.tolist() if share > 0)
 
 
 def prune_ahead(grown: Grown, errors: Floats) -> Grown:
