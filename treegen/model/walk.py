@@ -118,7 +118,8 @@ def _step(
     """
     kept = np.uint32(0)
     for index in range(len(walking)):
-        prefetch(grid.cells, ahead + _LINE * index if ahead else 0)
+        if ahead:
+            prefetch(grid.cells, ahead + _LINE * index)
         row = walking[index]
         node = at[row]
         x = grid.cells[np.uint64(row * grid.row_step + forest.column[node] * grid.column_step)]
@@ -143,12 +144,13 @@ def _walk(forest: Forest, grid: _Grid, scores: Floats, leaves: Array, scratch: A
                 at[row], walking[row] = root, row
             count = len(sums) if forest.is_split[root] else 0
             while count:
-                ahead = fetched if fetched < 2 * _BLOCK * grid.row_step else 0
-                fetched += _LINE * count
                 if forest.has_categories[tree]:
-                    count = _step(forest, block, at, walking[:count], ahead, True)
-                else:
+                    count = _step(forest, block, at, walking[:count], 0, True)
+                elif grid.column_step == 1 and fetched < 2 * _BLOCK * grid.row_step:
+                    ahead, fetched = fetched, fetched + _LINE * count
                     count = _step(forest, block, at, walking[:count], ahead, False)
+                else:
+                    count = _step(forest, block, at, walking[:count], 0, False)
             for index in range(forest.values.shape[1] if scores.shape[1] else 0):
                 output = np.uint32(forest.outputs[tree] + index)
                 for row in range(len(sums)):

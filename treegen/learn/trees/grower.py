@@ -23,7 +23,8 @@ from treegen.learn.trees.grown import Grown, best_first, from_nodes
 from treegen.learn.trees.purity import ENTROPY, Targets, fill_n_log_n
 from treegen.learn.trees.sorting import sorted_entries
 
-_OFFERS_PER_BATCH = 2**17
+_OFFERS_PER_BATCH = 2**13  # A batch of small nodes then stays in the cache.
+_ROWS_WORTH_A_NODE = 16
 _CELLS_PER_THREAD = 40_000
 _MOST_TALLIES = 2**27
 
@@ -58,7 +59,9 @@ class _Grower:
         n_threads = max(1, min(team.count, n_rows * n_columns // _CELLS_PER_THREAD))
         self.desks = [_desk(n_rows, room, width) for _ in range(n_threads)]
         self.every_column = np.arange(n_columns)
-        batch = min(n_rows, 1 + _OFFERS_PER_BATCH // n_columns)
+        batch = min(
+            n_rows, 64 + _OFFERS_PER_BATCH * (1 if n_threads == 1 else 4 * n_threads) // n_columns
+        )
         self.offers = np.empty((batch, n_columns, s.N_TERMS))
         self.nodes = s.Nodes(
             facts=np.zeros((256, s.N_FACTS), np.int32),
@@ -74,7 +77,8 @@ class _Grower:
             stop = min(int(self.nodes.used[0]), done + len(self.offers))
             cells += self._grow_batch(done, stop)
             done = stop
-            if self.nodes.used[0] > self.rules.max_leaves + 1:
+            # A wide split that does not fit now may leave room for others, so those all grow on.
+            if self.nodes.used[0] > self.rules.max_leaves + 1 and not self.rules.is_multiway:
                 _close_outranked(self.nodes, done, self.rules.max_leaves)
             report(min(0.99, cells / (1.2 * self.likely_cells)))
         return self.nodes
@@ -83,7 +87,7 @@ class _Grower:
         """Returns the number of cells that it searched."""
         targets, rules, columns, desks = self.targets, self.rules, self.columns, self.desks
         facts, offers = self.nodes.facts[first:stop], self.offers[: stop - first]
-        ends = (facts[:, s.SIZE] * facts[:, s.IS_OPEN]).cumsum()
+        ends = ((facts[:, s.SIZE] + _ROWS_WORTH_A_NODE) * facts[:, s.IS_OPEN]).cumsum()
         n_rows = int(ends[-1])
         n_threads = max(1, min(len(desks), n_rows * len(self.every_column) // _CELLS_PER_THREAD))
         by_node = by_either = [(0, len(offers), self.every_column)]
@@ -121,7 +125,7 @@ class _Grower:
         if n_rows:
             self.team.run(find, n_threads)
             self.accept_offers(rules, columns, self.nodes, first, offers)
-            self.nodes = _with_room(self.nodes)
+            self.nodes = _with_room(self.nodes, 2 * columns.entries.shape[1])
             self.team.run(split, n_threads)
             if by_either is not by_node:
                 self.team.run(move, n_threads)
@@ -168,11 +172,13 @@ def _desk(n_rows: int, room: int, width: int) -> _Desk:
     return _Desk(groups, np.empty((16, width))[7:9], np.empty(n_rows, np.int64))
 
 
-def _with_room(nodes: s.Nodes) -> s.Nodes:
+def _with_room(nodes: s.Nodes, likely_most: int) -> s.Nodes:
     def enlarged(array: Array, needed: int) -> Array:
         if needed <= len(array):
             return array
-        larger = np.zeros((3 * needed, array.shape[1]), array.dtype)  # Unused pages cost nothing.
+        # Unused pages cost nothing, while copying and touching new ones is slow.
+        size = min(16 * needed, likely_most) if needed <= likely_most else 2 * needed
+        larger = np.zeros((size, array.shape[1]), array.dtype)
         larger[: len(array)] = array
         return larger
 

@@ -3,7 +3,7 @@
 import math
 
 from treegen.arrays import Array, Floats
-from treegen.kernels import helper, inlined
+from treegen.kernels import inlined
 from treegen.learn.trees.node import NO_SPLIT, Node, gain_of, grain
 from treegen.learn.trees.purity import (
     ENTROPY,
@@ -18,6 +18,8 @@ from treegen.learn.trees.purity import (
     terms_of_rest,
 )
 from treegen.learn.trees.sorting import GAP, RANK_SHIFT
+
+_FEWEST_ROWS_TO_SKIP = 128
 
 
 @inlined
@@ -75,7 +77,27 @@ def _try_cuts(
     return best, moved, best_weight
 
 
-@helper
+@inlined
+def _try_cuts_by_sum(
+    targets: Targets, node: Node, entries: Array, total: float, weight: float, floor: float
+) -> tuple[float, int, float]:
+    """`_try_cuts` for regression, where one side's sum is minus the other's."""
+    best, moved, best_weight = floor, 0, 0.0
+    bar = (floor + grain(node) / 4) / node.weight
+    after = entries[1:]
+    for index in range(len(after)):
+        _, amount, own = read_entry(targets, entries[index], node.mean)
+        total, weight = total + amount, weight + own
+        balance = weight * (node.weight - weight)
+        if (total * total - bar * balance) * ((entries[index] ^ after[index]) >> RANK_SHIFT) > 0:
+            gain = gain_of(node, total * total * node.weight / balance) if balance > 0 else 0.0
+            if gain > best:
+                best, moved, best_weight = gain, index + 1, weight
+                bar = (gain + grain(node) / 4) / node.weight
+    return best, moved, best_weight
+
+
+@inlined
 def best_cut(
     targets: Targets, node: Node, entries: Array, least: int, floor: float, scratch: Floats
 ) -> tuple[float, int, bool, float]:
@@ -88,11 +110,13 @@ def best_cut(
     n_gaps = len(entries) - present
     best, position, gaps_left, left_weight = max(floor, -grain(node)), 0, False, 0.0
     stride = 16 + 2 * len(left) + int(math.sqrt(present) / 2)
+    if present < _FEWEST_ROWS_TO_SKIP:
+        stride = len(entries)
     for turn in range(2 if n_gaps else 1):
         first = max(1, least - turn * n_gaps)
         last = min(present - 1, present - least) if turn else min(present, len(entries) - least)
         fill(left, 0.0)
-        weight = add_rows(targets, entries[: first - 1], node.mean, left)[0]
+        weight = add_rows(targets, entries[: first - 1], node.mean, left)[0] if first > 1 else 0.0
         if turn:
             weight += add_rows(targets, entries[present:], node.mean, left)[0]
         for start in range(first - 1, last, stride):
@@ -112,7 +136,11 @@ def best_cut(
                 if ceiling + purity(targets, rest, node.weight - weight) < node.purity + best:
                     continue
             if is_varied:
-                found = _try_cuts(targets, node, entries[start : stop + 1], trial, before, best)
+                part = entries[start : stop + 1]
+                if len(targets.y):
+                    found = _try_cuts_by_sum(targets, node, part, trial[0], before, best)
+                else:
+                    found = _try_cuts(targets, node, part, trial, before, best)
                 if found[1]:
                     best, position, gaps_left = found[0], start + found[1], turn == 1
                     left_weight = found[2]

@@ -3,6 +3,7 @@
 import math
 
 from treegen.arrays import Array, Floats
+from treegen.intrinsics import prefetch
 from treegen.kernels import Kernel, helper, inlined
 from treegen.learn.trees import state as s
 from treegen.learn.trees.category_search import Groups, best_subset, branch_per_value, find_groups
@@ -23,9 +24,13 @@ def node_at(nodes: s.Nodes, index: int) -> Node:
 
 
 @inlined
-def stretch(nodes: s.Nodes, index: int) -> slice:
+def stretch(entries: Array, nodes: s.Nodes, index: int) -> slice:
+    """A node's part of a column. Small nodes hop between columns, so fetch the next one's too."""
     start = nodes.facts[index, s.START]
-    return slice(start, start + nodes.facts[index, s.SIZE])
+    stop = start + nodes.facts[index, s.SIZE]
+    for ahead in (8, 16, 24):
+        prefetch(entries, stop + ahead)
+    return slice(start, stop)
 
 
 @inlined
@@ -87,7 +92,7 @@ def make_offers(
             tenth = math.ceil(0.1 * n_rows / len(node.tallies) - 1e-6)
             least = max(rules.min_ample, min(tenth, _C45_MOST_ROWS_ASKED))
         for column in wanted:
-            entries = columns.entries[column][stretch(nodes, index)]
+            entries = columns.entries[column][stretch(columns.entries[column], nodes, index)]
             offer, charge = offers[index - first, column], 0.0
             offer[s.MERIT], offer[s.BRANCHES], offer[s.LISTED] = NO_SPLIT, 2, 0
             if is_constant(entries) or (best >= node.impurity and not rules.by_gain_ratio):

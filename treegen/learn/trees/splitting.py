@@ -3,7 +3,7 @@
 import numpy as np
 
 from treegen.arrays import Array, Floats
-from treegen.kernels import Kernel, helper, inlined
+from treegen.kernels import Kernel, inlined
 from treegen.learn.trees import state as s
 from treegen.learn.trees.category_search import Groups
 from treegen.learn.trees.number_search import count_present
@@ -12,7 +12,7 @@ from treegen.learn.trees.search import is_constant, node_at, part_categories, st
 from treegen.learn.trees.sorting import GAP, ROW_MASK
 
 
-@helper
+@inlined
 def _take_rows(targets: Targets, nodes: s.Nodes, child: int, entries: Array) -> None:
     """Add rows to a new node. Its first row's target stands in for the mean, to keep sums small."""
     sums = nodes.sums[child]
@@ -24,7 +24,7 @@ def _take_rows(targets: Targets, nodes: s.Nodes, child: int, entries: Array) -> 
     nodes.facts[child, s.SIZE] += len(entries)
 
 
-@helper
+@inlined
 def _finish_node(targets: Targets, rules: s.Rules, nodes: s.Nodes, index: int) -> None:
     """Sum a node up once it has all its rows, and decide whether it may be split."""
     facts, sums = nodes.facts[index], nodes.sums[index]
@@ -101,7 +101,7 @@ def split_nodes(
         if not facts[s.IS_OPEN]:
             continue
         column, start = facts[s.FEATURE], 0
-        entries = columns.entries[column][stretch(nodes, index)]
+        entries = columns.entries[column][stretch(columns.entries[column], nodes, index)]
         if columns.n_categories[column]:
             count = part_categories(
                 targets, rules, node_at(nodes, index), entries, groups, scratch
@@ -139,8 +139,14 @@ def move_rows(
     """Bring each child's entries together, in the order that they had."""
     for index in range(first, stop):
         facts = nodes.facts[index]
+        # A threshold's own column is already parted, unless its gaps go left.
+        is_parted = not columns.n_categories[facts[s.FEATURE]] and facts[s.MISSING] == 1
+        in_order = facts[s.FEATURE] if is_parted else -1
         for place in range(len(wanted) * facts[s.IS_OPEN]):
-            entries = columns.entries[wanted[place]][stretch(nodes, index)]
+            if wanted[place] == in_order:
+                continue
+            column = columns.entries[wanted[place]]
+            entries = column[stretch(column, nodes, index)]
             if is_constant(entries):
                 continue  # It stays constant below, where nothing will read its rows.
             kept = 0
