@@ -15,6 +15,7 @@ SECTIONS = {
     "boosting": "boosting.main",
     "predict": "trees.predict",
     "importing": "importing.main",
+    "c": "scoring_c.main",
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "memory": "footprint.memory",

@@ -40,17 +40,16 @@ def ydf(folder: Path) -> None:
 
     if (folder / "ydf").exists():
         model = ydf.load_model(str(folder / "ydf"))
-        model.force_engine("GradientBoostedTreesQuickScorerExtended")
+        assert "QuickScorer" in model.list_compatible_engines()[0]  # The one that it uses.
         rows = columns(np.load(folder / "rows.npy"))
-        timing = model.benchmark(rows, 0.4, 0.1, batch_size=1_000, num_threads=1)
-        print(timing.duration_per_example)
+        timings = (model.benchmark(rows, 0.3, 0.1, size, num_threads=1) for size in (128, 1_024))
+        print(min(timing.duration_per_example for timing in timings))
         return
     x, y = data["x"][:5_000], data["y"][:5_000]  # QuickScorer's time depends on the shape.
-    per_round = len(set(y)) if y.dtype.kind != "f" and len(set(y)) > 2 else 1
     ydf.GradientBoostedTreesLearner(
         label="y",
         task=ydf.Task.REGRESSION if y.dtype.kind == "f" else ydf.Task.CLASSIFICATION,
-        num_trees=shape.n_trees // per_round,
+        num_trees=shape.n_trees,
         growing_strategy="BEST_FIRST_GLOBAL",
         max_num_nodes=shape.n_leaves,
         max_depth=-1,

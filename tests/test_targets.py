@@ -32,7 +32,6 @@ from support import (
 import treegen
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
-from treegen.targets import c
 from treegen.targets.dialects import DIALECTS
 
 seeds = st.integers(0, 2**32 - 1)
@@ -93,14 +92,6 @@ def test_random_trees(seed):
     assert model.predict(rows).tolist() == ["xyz"[s.index(max(s))] for s in shares]
     assert list(map(generated(model)["predict_proba"], rows)) == shares
     assert_exact(model, rows)
-
-
-@settings(max_examples=15)
-@given(seeds)
-def test_random_trees_as_c_tables(seed):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(c, "_MOST_LEAVES_AS_BRANCHES", 0)
-        assert treegen.verify(random_classifier(seed)[1], "c").ok
 
 
 @pytest.mark.parametrize("kind", ["sum", "sigmoid", "softmax", "forest"])

@@ -42,6 +42,9 @@ enum {
 
 enum { MODEL_N_SCORES = 3 };
 
+/* No call takes more stack than this, apart from what the C library takes. */
+#define MODEL_STACK_BYTES 1048
+
 #define MODEL_UNSEEN (-1.0)
 #define MODEL_ISLAND_DREAM 1.0 /* Dream */
 #define MODEL_ISLAND_TORGERSEN 2.0 /* Torgersen */

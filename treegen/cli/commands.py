@@ -179,6 +179,7 @@ def export(
     name: str = "model",
     dialect: str | None = None,
     table: str | None = None,
+    layout: str | None = None,
     probabilities: bool = False,
     integer: Integer = False,
     scale: Scales = None,
@@ -202,6 +203,8 @@ def export(
         sqlite (the default) or duckdb.
     table
         The table that the SQL reads; data by default.
+    layout
+        How C holds the trees: branches, nodes or ranks. By default, the fastest for the model.
     probabilities
         Make the SQL return a column for each class, and an ensemble's scores.
     self_test
@@ -214,6 +217,7 @@ def export(
         name=name,
         dialect=dialect,
         table=table,
+        layout=layout,
         probabilities=probabilities,
         integer=integer,
         scale=_by_column(scale),
@@ -232,6 +236,7 @@ def verify(
     data: Path | None = None,
     file: Path | None = None,
     table: str | None = None,
+    layout: str | None = None,
     integer: Integer = False,
     scale: Scales = None,
     bits: Bits = None,
@@ -255,14 +260,18 @@ def verify(
         Generated code on disk, to check in place of a fresh export.
     table
         The table that the SQL reads.
+    layout
+        The layout of C to check: branches, nodes or ranks.
     """
     source = open_source(model, allow_pickle=allow_pickle)
     verifier = Verifier(source, data, integer=integer, scale=_by_column(scale), bits=bits)
-    checks = [(to, dialect)] if to or dialect or file or integer else list(EVERY_TARGET)
+    checks = [(to, dialect)] if to or dialect or file or layout or integer else list(EVERY_TARGET)
     results = []
     for language, engine in checks:
         own_table = table if engine or len(checks) == 1 else None
-        results.append(verifier.check(language, dialect=engine, file=file, table=own_table))
+        results.append(
+            verifier.check(language, dialect=engine, file=file, table=own_table, layout=layout)
+        )
         print(results[-1], flush=True)
     if any(result.status == "failed" for result in results):
         return 1

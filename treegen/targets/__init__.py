@@ -10,7 +10,7 @@ from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError, suggestion
 from treegen.files import FilePath
 from treegen.importers import load
-from treegen.targets.c import export_c
+from treegen.targets.c import check_layout, export_c
 from treegen.targets.dialects import find_dialect
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs, require_c
@@ -41,6 +41,7 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     probabilities: bool = False,
+    layout: str | None = None,
     integer: bool = False,
     scale: Scale | None = None,
     bits: int | None = None,
@@ -50,11 +51,13 @@ def export(
 
     `name` prefixes the symbols in C. For SQL, `dialect` is sqlite by default and `table` is data,
     and `probabilities` adds a column for each class, and an ensemble's scores.
+    For C, `layout` is branches, nodes or ranks; by default, the fastest for the model.
 
     `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
     times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
     """
     check_target(to, dialect=dialect, table=table)
+    check_layout(layout, to, integer)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
@@ -66,7 +69,7 @@ def export(
     if to == "sql":
         table = "data" if table is None else table
         return export_sql(rules, find_dialect(dialect), table, probabilities)
-    return export_c(rules, name) if to == "c" else export_python(rules)
+    return export_c(rules, name, layout) if to == "c" else export_python(rules)
 
 
 def check_target(to: str, **sql_options: object) -> None:

@@ -2,18 +2,26 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.ranks import number_of, rank_trees
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf
-from treegen.errors import TreegenError
-from treegen.targets import common
+from treegen.errors import TreegenError, suggestion
+from treegen.targets import c_ranks, common
 
+LAYOUTS = ("auto", "branches", "nodes", "ranks")
+
+_FRAME_BYTES = 1_024  # Allowed for saved registers and small variables.
+_NODE_BLOCK_ROWS = 64  # Rows that walk the nodes together.
 _MOST_LEAVES_AS_BRANCHES = 1_000  # gcc takes 20 s over 15,000 leaves of if statements.
 _MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
 _LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
-_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "UNSEEN")
+_RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES", "UNSEEN")
 _SYNTAX = common.Syntax(
     number=repr,
     number_is_missing="isnan({})",
@@ -76,12 +84,15 @@ class _Header:
             self.categories[index, code] = self._constant(self._claim(stem))
         return self.categories[index, code]
 
+    def leaf(self, values: tuple[float, ...]) -> str:
+        if self.model.precision == "float32":
+            return ", ".join(f"{np.float32(value)!s}f" for value in values)
+        return ", ".join(map(repr, values))
+
     def stored_set(self, test: Members) -> tuple[int, int]:
         """Where a set starts in the array of members, and its size."""
         feature = self.model.features[test.feature]
-        values = tuple(
-            sorted(float(c if feature.is_text else feature.categories[c]) for c in test.codes)
-        )
+        values = tuple(sorted(number_of(feature, code) for code in test.codes))
         if values not in self.sets:
             self.sets[values] = len(self.members)
             self.members += values
@@ -118,8 +129,21 @@ def _branches(rules: RuleList, header: _Header) -> dict[str, Any]:
     return {"layout": "branches", "answers": answers, "leaves": leaves, "values": list(shares)}
 
 
-def _table(rules: RuleList, header: _Header) -> dict[str, Any]:
-    """Any model as rows of (threshold, feature, set start, set size, low, high, missing)."""
+def _summed_branches(rules: RuleList, header: _Header) -> dict[str, Any]:
+    """Any model as a function of if statements for each tree."""
+    values: dict[tuple[float, ...], int] = {}
+
+    def result(leaf: Leaf) -> str:
+        if len(leaf.values) == 1:
+            return header.leaf(leaf.values)
+        return f"{header.name}_leaves[{values.setdefault(leaf.values, len(values))}]"
+
+    trees = [common.lines(program, header.test, result) for program in rules.score_programs]
+    return {"layout": "summed_branches", "trees": trees, "values": list(values)}
+
+
+def _nodes(rules: RuleList, header: _Header) -> dict[str, Any]:
+    """Any model as a table with a row for each test."""
     queue: list[Decision] = []
     values: dict[tuple[float, ...], int] = {}
 
@@ -129,7 +153,7 @@ def _table(rules: RuleList, header: _Header) -> dict[str, Any]:
         queue.append(node)
         return len(queue) - 1
 
-    nodes: list[tuple[object, ...]] = []
+    nodes: list[tuple[str, tuple[int, int], str]] = []
     roots = []
     for tree, program in zip(rules.model.trees, rules.score_programs, strict=True):
         roots.append((link(program), tree.output))
@@ -143,16 +167,50 @@ def _table(rules: RuleList, header: _Header) -> dict[str, Any]:
                 flipped = test.low > -math.inf
                 threshold, members = test.low if flipped else test.high, (0, 0)
             number = "INFINITY" if threshold == math.inf else repr(threshold)
-            sides = (no, yes) if flipped else (yes, no)
-            nodes.append((number, test.feature, *members, *sides, yes if test.missing else no))
-    return {"layout": "table", "nodes": nodes, "roots": roots, "values": list(values)}
+            low, high = (no, yes) if flipped else (yes, no)
+            links = f"{low}, {high}, {yes if test.missing else no}"
+            nodes.append((f"{number}, {test.feature}", members, links))
+    return {
+        "layout": "nodes",
+        "nodes": [
+            (f"{tested}, {start}, {size}" if header.members else tested, links)
+            for tested, (start, size), links in nodes
+        ],
+        "roots": roots,
+        "values": list(values),
+        "block_rows": _NODE_BLOCK_ROWS,
+        "stack": 5 * _NODE_BLOCK_ROWS,
+    }
 
 
-def export_c(rules: RuleList, name: str) -> str:
+def _laid_out(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
+    """The layout's template and what fills it. `stack` counts the bytes of its own arrays."""
+    if layout not in LAYOUTS:
+        raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
+    model = rules.model
+    is_small = len(model.trees) == 1 and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES
+    if layout == "branches" or (layout == "auto" and is_small):
+        is_plain = model.is_single_tree and not model.has_bands
+        return (_branches if is_plain else _summed_branches)(rules, header)
+    if layout != "nodes":
+        ranked = rank_trees(rules)
+        if ranked.columns and (layout == "ranks" or c_ranks.is_worth_ranking(ranked)):
+            return c_ranks.ranks_context(ranked)
+    return _nodes(rules, header)
+
+
+def _listed(items: Sequence[object], per_line: int, form: str = "{}", depth: int = 1) -> str:
+    """The lines of an initializer. A template's loop is too slow for a million items."""
+    texts = list(map(form.format, items))
+    lines = (", ".join(texts[start : start + per_line]) for start in range(0, len(texts), per_line))
+    return "\n".join(f"{'    ' * depth}{line}," for line in lines)
+
+
+def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
     model = rules.model
     header = _Header(rules, name)
-    is_small = model.is_single_tree and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES
-    layout = (_branches if is_small and not model.has_bands else _table)(rules, header)
+    context = _laid_out(rules, header, "auto" if layout is None else layout)
+    doubles = len(model.base) + len(model.features) * model.has_bands
     texts = sorted(
         (index, str(text).encode(), code)
         for index in model.used_features
@@ -195,5 +253,11 @@ def export_c(rules: RuleList, name: str) -> str:
             for index in model.used_features
             for low, high, value in model.features[index].bands
         ],
-        **layout,
+        width=model.trees[0].values.shape[1],
+        sum_type="float" if model.precision == "float32" else "double",
+        needs_finish=model.divisor != 1 or model.scale != 1 or bool(model.shift),
+        listed=_listed,
+        stack_bytes=context.pop("stack", 0) + 8 * doubles + _FRAME_BYTES,
+        values=list(map(header.leaf, context.pop("values"))),
+        **context,
     )

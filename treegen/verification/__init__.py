@@ -19,6 +19,7 @@ from treegen.importers.ensemble import Hints, Verdicts
 from treegen.importers.original import Original
 from treegen.model.model import Model
 from treegen.targets import check_target, export, language_of
+from treegen.targets.c import check_layout
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.dialects import DIALECTS, find_dialect
 from treegen.targets.firmware import export_firmware
@@ -93,6 +94,7 @@ def verify(
     dialect: str | None = None,
     file: FilePath | None = None,
     table: str | None = None,
+    layout: str | None = None,
     integer: bool = False,
     scale: Scale | None = None,
     bits: int | None = None,
@@ -108,7 +110,7 @@ def verify(
     if not isinstance(model, RuleList):
         model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
     verifier = Verifier(model, data, integer=integer, scale=scale, bits=bits)
-    return verifier.check(to, dialect=dialect, file=file, table=table)
+    return verifier.check(to, dialect=dialect, file=file, table=table, layout=layout)
 
 
 class Verifier:
@@ -149,18 +151,20 @@ class Verifier:
         dialect: str | None = None,
         file: FilePath | None = None,
         table: str | None = None,
+        layout: str | None = None,
     ) -> Verification:
-        to = to or ("sql" if dialect else "c" if self._inputs else language_of(file))
+        to = to or ("sql" if dialect else "c" if layout or self._inputs else language_of(file))
         check_target(to, dialect=dialect, table=table)
         code = None if file is None else decode_text(read_bytes(file), str(file))
         if to == "sql" and dialect is None:
             named = (key for key, d in DIALECTS.items() if f"\n-- For {d.name}." in (code or ""))
             dialect = next(named, "sqlite")
         check_options(to, code, self._inputs)
+        check_layout(layout, to, bool(self._inputs))
         if self._inputs:
             fresh = export_firmware(self.rules, "model", self._inputs, self_test=code is None)
         else:
-            fresh = export(self.rules, to, dialect=dialect, table=table)
+            fresh = export(self.rules, to, dialect=dialect, table=table, layout=layout)
         # An edit can be anywhere, so a file that is not the fresh export gets every probe.
         exhaustive = code not in (None, fresh)
         result = self._run(fresh if code is None else code, to, dialect, table, exhaustive)

@@ -1,0 +1,203 @@
+"""Generated C against lleaves, YDF, tl2cgen and m2cgen, on one thread.
+
+Peers' builds take up to a quarter of an hour each, so they are kept; see scoring_models.py. lleaves
+needs llvmlite 0.43: install both with `pip install --no-deps --target DIR`, and set LLEAVES_PATH
+to DIR. `python benchmarks/scoring_c.py MODEL...` times some models with the builds already made.
+"""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from report import best_time, print_head, print_ratios, print_row
+from scoring_models import CACHE, SHAPES, folder_of, split
+
+import treegen
+
+_PEERS = ("lleaves", "ydf", "tl2cgen", "quantized", "m2cgen")
+_FLAGS = ("-O2 -march=native", "-O2", "-O3", "-O3 -march=native")
+_BUDGET = 0.25
+
+# Each loop is in C, and each call of a single row is a real call, as it is for the peers.
+_LOOP = """
+#include <stddef.h>
+void each(const double *rows, size_t n, size_t width, double *out, size_t n_out) {
+    for (size_t i = 0; i < n; i++) { double *row = (double *)rows + i * width; %s; }
+}
+"""
+_OURS = """
+#include "model.h"
+void batch(const double *rows, size_t n, size_t width, double *out, size_t n_out) {
+    model_scores_batch(rows, n, out);
+}
+__attribute__((noinline)) void one(const double *row, double *out) { %s; }
+"""
+_TL2CGEN = """
+union Entry { int missing; double fvalue; int qvalue; };
+void predict(union Entry *, int, double *);
+static void one(const double *row, size_t width, double *out, size_t n_out) {
+    union Entry entries[width];
+    for (size_t j = 0; j < width; j++)
+        if (row[j] == row[j]) entries[j].fvalue = row[j]; else entries[j].missing = -1;
+    for (size_t j = 0; j < n_out; j++) out[j] = 0;
+    predict(entries, 0, out);
+}
+"""
+
+
+def _library(source: str, *arguments: object, header: str = "", cc: str = "gcc") -> ctypes.CDLL:
+    """Compile some C, unless the same has been compiled before."""
+    folder = CACHE / "c" / hashlib.sha256(repr((source, arguments, header, cc)).encode()).hexdigest()
+    if not (folder / "main.so").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "model.h").write_text(header)
+        (folder / "main.c").write_text(f"#include <stddef.h>\n{source}")
+        command = [cc, "-shared", "-fPIC", "main.c", *map(str, arguments), "-o", "main.so", "-lm"]
+        subprocess.run(command, cwd=folder, check=True)
+    return ctypes.CDLL(str(folder / "main.so"))
+
+
+def _ours(model: treegen.Model, header: str, flags: str, cc: str = "gcc") -> ctypes.CDLL:
+    call = "model_predict_proba(row, out)" if model.labels else "*out = model_predict(row)"
+    source = _OURS % call + _LOOP % "one(row, out + i * n_out)"
+    return _library(source, *flags.split(), "-fno-semantic-interposition", header=header, cc=cc)
+
+
+def _m2cgen(model: treegen.Model, *arguments: object, code: str = "") -> ctypes.CDLL:
+    declared = "void score(double *, double *);" if model.labels else "double score(double *);"
+    call = "score(row, out + i * n_out)" if model.labels else "out[i] = score(row)"
+    return _library(code + declared + _LOOP % call, "-O2", *arguments)
+
+
+def _timed(loop: Callable[..., None], rows: np.ndarray, n_out: int) -> tuple[float, np.ndarray]:
+    """The seconds that a row takes, and the answers."""
+    out = np.zeros((len(rows), n_out))
+    n, width, n_out_c = map(ctypes.c_size_t, (*rows.shape, n_out))
+    seconds = best_time(lambda: loop(rows.ctypes, n, width, out.ctypes, n_out_c), _BUDGET)
+    return seconds / len(rows), out
+
+
+def _peer(peer: str, name: str) -> str:
+    path = {"PYTHONPATH": os.environ.get("LLEAVES_PATH", "")} if peer == "lleaves" else {}
+    command = [sys.executable, str(Path(__file__).with_name("scoring_peers.py")), peer, name]
+    return subprocess.check_output(command, env=os.environ | path, text=True)
+
+
+def _suits(peer: str, name: str) -> bool:
+    """QuickScorer takes 64 leaves and one score. m2cgen takes no categories, nor a huge model."""
+    shape = SHAPES[name]
+    if peer == "m2cgen":
+        return name not in ("categorical", "large")
+    return peer != "ydf" or (shape.n_leaves <= 64 and name != "multiclass")
+
+
+def _measure(name: str) -> dict[str, float]:
+    """Seconds a row, for each of our builds and each peer that has been built."""
+    folder = folder_of(name)
+    model, rows = treegen.load(folder / "model.txt"), np.load(folder / "rows.npy")
+    header, scores = treegen.export(model, "c"), model.scores(rows)
+    n_out, times = max(len(model.labels), 1), {}
+    for cc, flags in [("gcc", flags) for flags in _FLAGS] + [("clang", "-O2")]:
+        ours, key = _ours(model, header, flags, cc), flags if cc == "gcc" else f"{cc} {flags}"
+        times[key], found = _timed(ours.batch, rows, scores.shape[1])
+        assert np.array_equal(found, scores), f"{cc} {flags} is not exact on {name}"
+        if key == "-O2":
+            times["row"], answers = _timed(ours.each, rows, n_out)
+    for peer in (peer for peer in _PEERS if (folder / f"{peer}.seconds").exists()):
+        if peer in ("lleaves", "ydf"):
+            times[peer] = float(_peer(peer, name))
+            continue
+        if peer == "m2cgen":
+            theirs, width = _m2cgen(model, folder / "m2cgen.so"), n_out
+        else:
+            source = _TL2CGEN + _LOOP % "one(row, width, out + i * n_out, n_out)"
+            theirs, width = _library(source, "-O2", folder / f"{peer}.so"), scores.shape[1]
+        seconds, found = _timed(theirs.each, rows, width)
+        if peer != "m2cgen":  # m2cgen sends missing values its own way.
+            assert np.allclose(found[:, -1], answers[:, -1]), f"{peer} scores another model"
+        key = "m2cgen" if peer == "m2cgen" else "tl2cgen"
+        times[key] = min(seconds, times.get(key, seconds))
+    return times
+
+
+def ensembles(names: Iterable[str]) -> None:
+    measured = {name: _measure(name) for name in names}
+    keys = [*_FLAGS, "clang -O2", "row", "lleaves", "ydf", "tl2cgen", "m2cgen"]
+    print_head(["Nanoseconds a row", *keys])
+    for name, times in measured.items():
+        print_row([name, *(f"{times[k] * 1e9:,.0f}" if k in times else "–" for k in keys)])
+    contests = {
+        "Native batch, lleaves": (_FLAGS[0], ["lleaves"]),
+        "Native batch, YDF": (_FLAGS[0], ["ydf"]),
+        "`-O2` batch, tl2cgen": ("-O2", ["tl2cgen"]),
+        "One row, the faster of tl2cgen and m2cgen": ("row", ["tl2cgen", "m2cgen"]),
+    }
+    print_head(["Times as fast", *measured, "Geometric mean"])
+    for contest, (ours, peers) in contests.items():
+        ratios = [
+            min((times[peer] for peer in peers if peer in times), default=0) / times[ours]
+            for times in measured.values()
+        ]
+        mean = f"**{geometric_mean(filter(None, ratios)):.1f}×**" if any(ratios) else "–"
+        print_row([contest, *(f"{ratio:.1f}×" if ratio else "–" for ratio in ratios), mean])
+
+
+def builds(name: str = "medium") -> None:
+    """Processor time from the model's file to a library, with the start of Python."""
+    folder = folder_of(name)
+    before = sum(os.times()[:4])
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "main.c").write_text(_OURS % "model_scores(row, out)")
+        for command in (
+            [sys.executable, "-m", "treegen", "export", folder / "model.txt", "-o", "model.h"],
+            ["gcc", "-O2", "-march=native", "-shared", "-fPIC", "main.c", "-o", "main.so"],
+        ):
+            subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+    ours = sum(os.times()[:4]) - before
+    print_head(["Export and compile", "Seconds", "treegen is faster by"])
+    print_row(["treegen", f"{ours:.1f}", ""])
+    for record in sorted(folder.glob("*.seconds")):
+        if record.stem != "ydf":
+            theirs = float(record.read_text())
+            print_row([record.stem, f"{theirs:.0f}", f"{theirs / ours:.0f}×"])
+
+
+def single_trees(sizes: Iterable[int] = (16, 256, 2_000, 8_000)) -> None:
+    import m2cgen
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    def ratios(table: str, kind: type, n_leaves: int) -> tuple[str, list[float]]:
+        x, y, _, rows = split(table)
+        x, rows = np.nan_to_num(x), np.nan_to_num(rows)  # m2cgen has no route for missing values.
+        tree = kind(max_leaf_nodes=n_leaves, random_state=0).fit(x, y)
+        model = treegen.load(tree)
+        ours = _ours(model, treegen.export(model, "c"), "-O2")
+        loops = [_m2cgen(model, code=m2cgen.export_to_c(tree)).each, ours.each, ours.batch]
+        rounds = [[_timed(loop, rows, len(model.base))[0] for loop in loops] for _ in range(3)]
+        theirs, one, batch = np.min(rounds, axis=0)
+        return f"{table}, {model.n_leaves:,} leaves", [theirs / one, theirs / batch]
+
+    kinds = (("flights", DecisionTreeClassifier), ("delays", DecisionTreeRegressor))
+    results = (ratios(table, kind, size) for table, kind in kinds for size in sizes)
+    print_ratios(["One tree, against m2cgen", "One row", "Batch"], results)
+
+
+def main() -> None:
+    for name in SHAPES:
+        for peer in _PEERS:
+            if _suits(peer, name) and not (folder_of(name) / f"{peer}.seconds").exists():
+                _peer(peer, name)
+    ensembles(SHAPES)
+    builds()
+    single_trees()
+
+
+if __name__ == "__main__":
+    ensembles(sys.argv[1:]) if sys.argv[1:] else main()
