@@ -292,13 +292,19 @@ def stated_stack(code):
 def test_the_layout_suits_the_model():
     assert "if (row[" in treegen.export(treegen.train(PENGUINS, "species"), "c")
     assert "model_keys" in treegen.export(SHAPES["over 255 thresholds"], "c")
-    assert "model_follow" in treegen.export(staircases(1, 30_000, 30_000), "c")
+    assert "model_follow" in treegen.export(staircases(1, 20_001, 20_001), "c")
 
 
-def test_a_very_wide_model_keeps_to_a_small_stack():
-    features = tuple(Feature(f"x{index}") for index in range(7_000))
-    roots = [Split(index % 7_000, [[0.0], [1.0]], 0, 0.5) for index in range(21_000)]
-    assert stated_stack(treegen.export(model_of(roots, features), "c")) < 2_000
+def test_a_model_with_many_thresholds_keeps_within_96_kib():
+    assert stated_stack(treegen.export(staircases(250, 60, 100_000), "c")) <= 96 * 1024
+
+
+def test_a_very_wide_model_keeps_within_96_kib():
+    features = tuple(Feature(f"x{index}") for index in range(1_400))
+    roots = [Split(index, [[0.0], [1.0]], 0, 0.5) for index in range(1_400)]
+    model = model_of(roots, features)
+    assert stated_stack(treegen.export(model, "c", layout="ranks")) <= 96 * 1024
+    assert treegen.verify(model, layout="ranks").ok
 
 
 def test_the_command_line_takes_a_layout(tmp_path):

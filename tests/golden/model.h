@@ -43,7 +43,7 @@ enum {
 enum { MODEL_N_SCORES = 3 };
 
 /* No call takes more stack than this, apart from what the C library takes. */
-#define MODEL_STACK_BYTES 1048
+#define MODEL_STACK_BYTES 1112
 
 #define MODEL_UNSEEN (-1.0)
 #define MODEL_ISLAND_DREAM 1.0 /* Dream */
@@ -62,8 +62,21 @@ static inline int model_predict(const double *row)
     return MODEL_CLASS_GENTOO; /* rule 3: 123 rows, 100% right */
 }
 
-/* Each class's share of the leaf that the row reaches. */
-static inline const double *model_leaf(const double *row)
+/* Which row of shares holds the leaf that the row reaches. */
+static inline int model_leaf(const double *row)
+{
+    if (row[MODEL_FLIPPER_LENGTH_MM] <= 206.5) {
+        if (row[MODEL_BILL_LENGTH_MM] > 43.35)
+            return 0; /* rule 2 */
+        return 1; /* rule 1 */
+    }
+    if (row[MODEL_ISLAND] == MODEL_ISLAND_DREAM || row[MODEL_ISLAND] == MODEL_ISLAND_TORGERSEN)
+        return 2; /* rule 4 */
+    return 3; /* rule 3 */
+}
+
+/* Writes MODEL_N_SCORES scores, which for one tree are the probabilities. */
+static inline void model_scores(const double *row, double *out)
 {
     static const double shares[][MODEL_N_SCORES] = {
         {0.06349206349206349, 0.9206349206349206, 0.015873015873015872},
@@ -71,20 +84,7 @@ static inline const double *model_leaf(const double *row)
         {0.375, 0.625, 0.0},
         {0.0, 0.0, 1.0},
     };
-    if (row[MODEL_FLIPPER_LENGTH_MM] <= 206.5) {
-        if (row[MODEL_BILL_LENGTH_MM] > 43.35)
-            return shares[0]; /* rule 2 */
-        return shares[1]; /* rule 1 */
-    }
-    if (row[MODEL_ISLAND] == MODEL_ISLAND_DREAM || row[MODEL_ISLAND] == MODEL_ISLAND_TORGERSEN)
-        return shares[2]; /* rule 4 */
-    return shares[3]; /* rule 3 */
-}
-
-/* Writes MODEL_N_SCORES scores, which for one tree are the probabilities. */
-static inline void model_scores(const double *row, double *out)
-{
-    memcpy(out, model_leaf(row), MODEL_N_SCORES * sizeof *out);
+    memcpy(out, shares[model_leaf(row)], sizeof *shares);
 }
 
 /* The scores of n_rows rows that lie one after another. */

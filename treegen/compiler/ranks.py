@@ -17,7 +17,8 @@ from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf
 from treegen.model.schema import Feature
 
-_MOST_LANES = 12  # Trees that are walked at once. With more, x86-64 runs out of registers.
+_MOST_LANES = 18  # Trees that are walked at once: enough to hide the wait for each node.
+_MOST_IN_A_PASS = 6  # With more, adding leaves to a block runs out of registers on x86-64.
 
 
 class Column(NamedTuple):
@@ -62,6 +63,7 @@ class Ranked:
     tests: list[Test]
     trees: list[RankedTree]
     lanes: int
+    together: int  # A divisor of `lanes`: the trees that one pass over a block's scores adds.
 
 
 def rank_trees(rules: RuleList) -> Ranked:
@@ -163,7 +165,7 @@ def _ranked_tree(program: Decision | Leaf, output: int, tests: _Tests) -> Ranked
     return RankedTree(output, forks, leaves, deepest)
 
 
-def _grouped(trees: list[RankedTree]) -> tuple[list[RankedTree], int]:
+def _grouped(trees: list[RankedTree]) -> tuple[list[RankedTree], int, int]:
     """Fill each run of trees with one output to whole groups, with trees that add zero."""
     width = len(trees[0].leaves[0])
     if width == 1:  # No two outputs share a score, so their trees may be parted.
@@ -171,7 +173,9 @@ def _grouped(trees: list[RankedTree]) -> tuple[list[RankedTree], int]:
     runs = [list(run) for _, run in groupby(trees, lambda tree: tree.output)]
     longest = max(map(len, runs))
     lanes = math.ceil(longest / math.ceil(longest / _MOST_LANES))
-    lanes += lanes % 2 * (lanes > _MOST_LANES // 2)  # A large group is added up in two halves.
+    passes = math.ceil(lanes / _MOST_IN_A_PASS)
+    together = math.ceil(lanes / passes)
+    lanes = together * passes
     for run in runs:
         run += [RankedTree(run[0].output, [], [(0.0,) * width], 0)] * (-len(run) % lanes)
-    return [tree for run in runs for tree in run], lanes
+    return [tree for run in runs for tree in run], lanes, together

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.pieces import pieces
 from treegen.compiler.ranks import number_of, rank_trees
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf
@@ -17,8 +18,10 @@ from treegen.targets import c_ranks, common
 LAYOUTS = ("auto", "branches", "nodes", "ranks")
 
 _FRAME_BYTES = 1_024  # Allowed for saved registers and small variables.
+_CALL_BYTES = 64  # The frame of a function of if statements.
 _NODE_BLOCK_ROWS = 64  # Rows that walk the nodes together.
-_MOST_LEAVES_AS_BRANCHES = 1_000  # gcc takes 20 s over 15,000 leaves of if statements.
+_MOST_LEAVES_AS_BRANCHES = 20_000  # They beat any table on one row, but compile slowly.
+_LEAVES_IN_A_FUNCTION = 400
 _MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
 _LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
 _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES", "UNSEEN")
@@ -68,6 +71,7 @@ class _Header:
         self.categories: dict[tuple[int, int], str] = {}
         self.sets: dict[tuple[float, ...], int] = {}
         self.members: list[float] = []
+        self.most_calls = 0  # No chain of calls among a tree's functions is longer.
 
     def _claim(self, stem: str) -> str:
         return self._names.claim(stem.upper())
@@ -113,6 +117,30 @@ class _Header:
 
         return _SYNTAX.spell(test, variable, False, membership)
 
+    def functions(
+        self,
+        stem: str,
+        program: Decision | Leaf,
+        result: Callable[[Leaf], str],
+        note: Callable[[Leaf], str] = lambda leaf: f"rule {leaf.rule}",
+    ) -> list[tuple[str, list[common.Line]]]:
+        """The names and lines of a tree's functions. The last is the whole tree."""
+        cut = pieces(program, _LEAVES_IN_A_FUNCTION)
+        whole = f"{self.name}_{stem}"
+        names = [*(f"{whole}_part_{number}" for number in range(1, len(cut))), whole]
+        self.most_calls = max(self.most_calls, len(cut))
+
+        def result_or_call(leaf: Leaf) -> str:
+            return result(leaf) if leaf.values else f"{names[leaf.rule - 1]}(row)"
+
+        def remark(leaf: Leaf) -> str:
+            return note(leaf) if leaf.values else "continued above"
+
+        return [
+            (name, common.lines(piece, self.test, result_or_call, remark))
+            for name, piece in zip(names, cut, strict=True)
+        ]
+
 
 def _branches(rules: RuleList, header: _Header) -> dict[str, Any]:
     """A small tree as if statements."""
@@ -122,10 +150,10 @@ def _branches(rules: RuleList, header: _Header) -> dict[str, Any]:
         return header.classes[leaf.winner] if header.classes else repr(leaf.values[0])
 
     def share(leaf: Leaf) -> str:
-        return f"shares[{shares.setdefault(leaf.values, len(shares))}]"
+        return str(shares.setdefault(leaf.values, len(shares)))
 
-    answers = common.lines(rules.prediction_program, header.test, answer, common.evidence(rules))
-    leaves = common.lines(rules.score_programs[0], header.test, share) if header.classes else []
+    answers = header.functions("predict", rules.prediction_program, answer, common.evidence(rules))
+    leaves = header.functions("leaf", rules.score_programs[0], share) if header.classes else []
     return {"layout": "branches", "answers": answers, "leaves": leaves, "values": list(shares)}
 
 
@@ -138,7 +166,10 @@ def _summed_branches(rules: RuleList, header: _Header) -> dict[str, Any]:
             return header.leaf(leaf.values)
         return f"{header.name}_leaves[{values.setdefault(leaf.values, len(values))}]"
 
-    trees = [common.lines(program, header.test, result) for program in rules.score_programs]
+    trees = [
+        header.functions(f"tree_{number}", program, result)
+        for number, program in enumerate(rules.score_programs, 1)
+    ]
     return {"layout": "summed_branches", "trees": trees, "values": list(values)}
 
 
@@ -188,14 +219,13 @@ def _laid_out(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
     if layout not in LAYOUTS:
         raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
     model = rules.model
-    is_small = len(model.trees) == 1 and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES
-    if layout == "branches" or (layout == "auto" and is_small):
-        is_plain = model.is_single_tree and not model.has_bands
-        return (_branches if is_plain else _summed_branches)(rules, header)
-    if layout != "nodes":
+    if layout == "ranks" or (layout == "auto" and len(model.trees) > 1):
         ranked = rank_trees(rules)
         if ranked.columns and (layout == "ranks" or c_ranks.is_worth_ranking(ranked)):
             return c_ranks.ranks_context(ranked)
+    if layout == "branches" or (layout == "auto" and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES):
+        is_plain = model.is_single_tree and not model.has_bands
+        return (_branches if is_plain else _summed_branches)(rules, header)
     return _nodes(rules, header)
 
 
@@ -211,6 +241,7 @@ def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
     header = _Header(rules, name)
     context = _laid_out(rules, header, "auto" if layout is None else layout)
     doubles = len(model.base) + len(model.features) * model.has_bands
+    frames = _FRAME_BYTES + _CALL_BYTES * header.most_calls
     texts = sorted(
         (index, str(text).encode(), code)
         for index in model.used_features
@@ -257,7 +288,7 @@ def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
         sum_type="float" if model.precision == "float32" else "double",
         needs_finish=model.divisor != 1 or model.scale != 1 or bool(model.shift),
         listed=_listed,
-        stack_bytes=context.pop("stack", 0) + 8 * doubles + _FRAME_BYTES,
+        stack_bytes=context.pop("stack", 0) + 8 * doubles + frames,
         values=list(map(header.leaf, context.pop("values"))),
         **context,
     )

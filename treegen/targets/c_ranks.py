@@ -11,7 +11,7 @@ from treegen.compiler.mask_table import mask_starts, mask_table
 from treegen.compiler.ranks import Column, Ranked
 from treegen.compiler.walk_table import walk_table
 
-MOST_STACK = 96 * 1024  # With its caller's frames, this fits the 128 KiB threads of musl.
+_ARRAY_BYTES = 88 * 1024  # With frames and scores, under 96 KiB; a musl thread has 128.
 _SPILL_BYTES = 4_096  # Allowed for vectors that the compiler keeps on the stack.
 _ROW_LANES = 8  # Rows that are ranked or walked at once.
 _MOST_BLOCK_ROWS = 512
@@ -27,13 +27,13 @@ def is_worth_ranking(ranked: Ranked) -> bool:
     """Whether ranking a row costs less than it saves, and fits the stack."""
     searching = _RANK_CYCLES * sum(column.levels + 4 for column in ranked.columns)
     saving = (_NODE_CYCLES - _WALK_CYCLES) * sum(tree.depth for tree in ranked.trees)
-    return searching < saving and 16 * len(ranked.columns) * (_ROW_LANES + 1) <= MOST_STACK
+    return searching < saving and 16 * len(ranked.columns) <= _ARRAY_BYTES
 
 
 def ranks_context(ranked: Ranked) -> dict[str, Any]:
     walk = walk_table(ranked)
     row_bytes = 2 * len(ranked.columns) * walk.word_bits // 8
-    room = MOST_STACK - row_bytes - _SPILL_BYTES
+    room = _ARRAY_BYTES - row_bytes
     batch = _masks(ranked, room) or _walks(row_bytes, room)
     keys = [_search_tree(column) for column in ranked.columns]
     leaves = [leaf for tree in ranked.trees for leaf in tree.leaves]
@@ -72,8 +72,7 @@ def _masks(ranked: Ranked, room: int) -> dict[str, Any] | None:
     table = mask_table(ranked)
     leaf_bits = (most_leaves - 1).bit_length()
     leaf_bytes = math.ceil(leaf_bits / 8)
-    together = ranked.lanes // 2 if ranked.lanes > 6 else ranked.lanes
-    count = table.n_masks + most_leaves + 4 + 8 * leaf_bytes * together
+    count = table.n_masks + most_leaves + 4 + 8 * leaf_bytes * ranked.together
     sizes = [size for size in _MASK_BYTES if count * size <= room]
     block_cycles = _MASK_CYCLES * (len(table.steps) + table.n_masks + len(table.sets) / 2)
     row_cycles = _WALK_CYCLES * sum(tree.depth for tree in ranked.trees)
@@ -86,14 +85,16 @@ def _masks(ranked: Ranked, room: int) -> dict[str, Any] | None:
         "most_leaves": most_leaves,
         "leaf_bits": leaf_bits,
         "leaf_bytes": leaf_bytes,
-        "together": together,
         "fewest_rows": max(_ROW_LANES, math.ceil(block_cycles / row_cycles)),
         "stack": count * sizes[0],
     }
 
 
 def _walks(row_bytes: int, room: int) -> dict[str, Any]:
-    rows = max(_ROW_LANES, min(_MOST_BLOCK_ROWS, room // row_bytes) // _ROW_LANES * _ROW_LANES)
+    """The kernel that walks rows together, if their ranks fit the stack."""
+    rows = min(_MOST_BLOCK_ROWS, room // row_bytes) // _ROW_LANES * _ROW_LANES
+    if rows <= 0:
+        return {"batch": "row_by_row", "stack": 0}
     return {
         "batch": "walks",
         "block_rows": rows,
