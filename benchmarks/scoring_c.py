@@ -54,7 +54,9 @@ static void one(const double *row, size_t width, double *out, size_t n_out) {
 
 def _library(source: str, *arguments: object, header: str = "", cc: str = "gcc") -> ctypes.CDLL:
     """Compile some C, unless the same has been compiled before."""
-    folder = CACHE / "c" / hashlib.sha256(repr((source, arguments, header, cc)).encode()).hexdigest()
+    folder = (
+        CACHE / "c" / hashlib.sha256(repr((source, arguments, header, cc)).encode()).hexdigest()
+    )
     if not (folder / "main.so").exists():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.h").write_text(header)

@@ -255,6 +255,13 @@ def headers(tmp_path_factory):
     return folder, names
 
 
+def require_to_build(tool, flags, folder):
+    """A compiler can come without its sanitizers' libraries, or not know the processor."""
+    empty = [require(tool), "-x", "c", *flags, "-", "-o", folder / "empty"]
+    if subprocess.run(empty, input=b"int main(void) { return 0; }", capture_output=True).returncode:
+        require(f"{tool} with {' '.join(flags)}")
+
+
 SANITIZED = "-std=c99 -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 
@@ -279,8 +286,12 @@ def test_any_batch_length_within_the_stated_stack(command, headers, tmp_path):
         "checks": "\n".join(f"    CHECK({name}, {name.upper()})" for name in names),
     }
     (tmp_path / "main.c").write_text(source)
+    require_to_build(tool, flags, tmp_path)
     flags += ["-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{folder}", "-pthread"]
-    for step in ([require(tool), *flags, tmp_path / "main.c", "-o", tmp_path / "a", "-lm"], [tmp_path / "a"]):
+    for step in (
+        [tool, *flags, tmp_path / "main.c", "-o", tmp_path / "a", "-lm"],
+        [tmp_path / "a"],
+    ):
         done = subprocess.run(step, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -316,3 +327,4 @@ def test_the_command_line_takes_a_layout(tmp_path):
     assert cli("verify", model, "--layout", "nodes").out.startswith("c:      passed")
     assert "no layout 'rank'" in cli("export", model, "--to", "c", "--layout", "rank").err
     assert "only to C" in cli("export", model, "--to", "sql", "--layout", "ranks").err
+    assert "for integer C" in cli("verify", model, "--integer", "--layout", "ranks").err

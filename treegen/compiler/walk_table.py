@@ -38,7 +38,9 @@ def walk_table(ranked: Ranked) -> WalkTable:
     else:
         fields, bits = _answers(tests, ranked, top_rank + 1)
         test_bits = len(bits).bit_length()
-        answers = np.packbits(np.pad(bits, (0, -len(bits) % 32)), bitorder="little").view("<u4").tolist()
+        answers = (
+            np.packbits(np.pad(bits, (0, -len(bits) % 32)), bitorder="little").view("<u4").tolist()
+        )
     test_shift = (2 * len(ranked.columns) - 1).bit_length()
     child_shift = test_shift + test_bits
     tails = [field << test_shift | slot for field, slot in zip(fields, slots, strict=True)]

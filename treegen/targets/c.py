@@ -214,10 +214,16 @@ def _nodes(rules: RuleList, header: _Header) -> dict[str, Any]:
     }
 
 
+def check_layout(layout: str | None, to: str, integer: bool) -> None:
+    if layout is not None and (to != "c" or integer):
+        other = "integer C" if integer else to
+        raise TreegenError(f"layout applies only to C on doubles. Leave it out for {other}.")
+    if layout is not None and layout not in LAYOUTS:
+        raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
+
+
 def _laid_out(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
     """The layout's template and what fills it. `stack` counts the bytes of its own arrays."""
-    if layout not in LAYOUTS:
-        raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
     model = rules.model
     if layout == "ranks" or (layout == "auto" and len(model.trees) > 1):
         ranked = rank_trees(rules)
@@ -239,7 +245,7 @@ def _listed(items: Sequence[object], per_line: int, form: str = "{}", depth: int
 def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
     model = rules.model
     header = _Header(rules, name)
-    context = _laid_out(rules, header, "auto" if layout is None else layout)
+    context = _laid_out(rules, header, layout or "auto")
     doubles = len(model.base) + len(model.features) * model.has_bands
     frames = _FRAME_BYTES + _CALL_BYTES * header.most_calls
     texts = sorted(
