@@ -205,7 +205,8 @@ static void check(const char *name, job work)
 }
 
 #define CHECK(name, NAME) { \\
-    job work = {name##_scores_batch, NAME##_N_FEATURES, NAME##_N_SCORES, NAME##_STACK_BYTES, 0, 0, 0}; \\
+    job work = {name##_scores_batch, NAME##_N_FEATURES, NAME##_N_SCORES, \\
+                NAME##_STACK_BYTES, 0, 0, 0}; \\
     check(#name, work); }
 
 int main(void)
