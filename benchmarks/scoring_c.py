@@ -7,6 +7,7 @@ to DIR. `python benchmarks/scoring_c.py MODEL...` times some models with the bui
 
 import ctypes
 import hashlib
+import math
 import os
 import subprocess
 import sys
@@ -23,7 +24,7 @@ import treegen
 
 _PEERS = ("lleaves", "ydf", "tl2cgen", "quantized", "m2cgen")
 _FLAGS = ("-O2 -march=native", "-O2", "-O3", "-O3 -march=native")
-_BUDGET = 0.25
+_BUDGET, _ROUNDS = 0.1, 3
 
 # Each loop is in C, and each call of a single row is a real call, as it is for the peers.
 _LOOP = """
@@ -78,12 +79,19 @@ def _m2cgen(model: treegen.Model, *arguments: object, code: str = "") -> ctypes.
     return _library(code + declared + _LOOP % call, "-O2", *arguments)
 
 
-def _timed(loop: Callable[..., None], rows: np.ndarray, n_out: int) -> tuple[float, np.ndarray]:
-    """The seconds that a row takes, and the answers."""
-    out = np.zeros((len(rows), n_out))
-    n, width, n_out_c = map(ctypes.c_size_t, (*rows.shape, n_out))
-    seconds = best_time(lambda: loop(rows.ctypes, n, width, out.ctypes, n_out_c), _BUDGET)
-    return seconds / len(rows), out
+def _timer(
+    loop: Callable[..., None], rows: np.ndarray, right: np.ndarray, leeway: float = math.inf
+) -> Callable[[], float]:
+    """Something that gives the seconds a row, and fails unless the answers are near to `right`."""
+    out = np.zeros(right.shape)
+    n, width, n_out = map(ctypes.c_size_t, (*rows.shape, right.shape[1]))
+
+    def seconds() -> float:
+        best = best_time(lambda: loop(rows.ctypes, n, width, out.ctypes, n_out), _BUDGET)
+        assert np.abs(out - right).max() <= leeway, "the answers are wrong"
+        return best / len(rows)
+
+    return seconds
 
 
 def _peer(peer: str, name: str) -> str:
@@ -100,33 +108,36 @@ def _suits(peer: str, name: str) -> bool:
     return peer != "ydf" or (shape.n_leaves <= 64 and name != "multiclass")
 
 
+def _fastest(timers: list[tuple[str, Callable[[], float]]]) -> dict[str, float]:
+    """The timers take turns, so that a slow spell of the machine does not fall on just one."""
+    times: dict[str, float] = {}
+    for key, timer in timers * _ROUNDS:
+        times[key] = min(timer(), times.get(key, math.inf))
+    return times
+
+
 def _measure(name: str) -> dict[str, float]:
     """Seconds a row, for each of our builds and each peer that has been built."""
     folder = folder_of(name)
     model, rows = treegen.load(folder / "model.txt"), np.load(folder / "rows.npy")
     header, scores = treegen.export(model, "c"), model.scores(rows)
-    n_out, times = max(len(model.labels), 1), {}
+    answers = model.probabilities(scores) if model.labels else scores
+    timers = []
     for cc, flags in [("gcc", flags) for flags in _FLAGS] + [("clang", "-O2")]:
         ours, key = _ours(model, header, flags, cc), flags if cc == "gcc" else f"{cc} {flags}"
-        times[key], found = _timed(ours.batch, rows, scores.shape[1])
-        assert np.array_equal(found, scores), f"{cc} {flags} is not exact on {name}"
+        timers.append((key, _timer(ours.batch, rows, scores, 0)))
         if key == "-O2":
-            times["row"], answers = _timed(ours.each, rows, n_out)
+            timers.append(("row", _timer(ours.each, rows, answers, 1e-12)))
     for peer in (peer for peer in _PEERS if (folder / f"{peer}.seconds").exists()):
         if peer in ("lleaves", "ydf"):
-            times[peer] = float(_peer(peer, name))
-            continue
-        if peer == "m2cgen":
-            theirs, width = _m2cgen(model, folder / "m2cgen.so"), n_out
+            timers.append((peer, lambda peer=peer: float(_peer(peer, name))))
+        elif peer == "m2cgen":  # It sends missing values its own way, so it is not compared.
+            timers.append((peer, _timer(_m2cgen(model, folder / "m2cgen.so").each, rows, answers)))
         else:
             source = _TL2CGEN + _LOOP % "one(row, width, out + i * n_out, n_out)"
-            theirs, width = _library(source, "-O2", folder / f"{peer}.so"), scores.shape[1]
-        seconds, found = _timed(theirs.each, rows, width)
-        if peer != "m2cgen":  # m2cgen sends missing values its own way.
-            assert np.allclose(found[:, -1], answers[:, -1]), f"{peer} scores another model"
-        key = "m2cgen" if peer == "m2cgen" else "tl2cgen"
-        times[key] = min(seconds, times.get(key, seconds))
-    return times
+            loop = _library(source, "-O2", folder / f"{peer}.so").each
+            timers.append(("tl2cgen", _timer(loop, rows, answers[:, -len(model.base) :], 1e-5)))
+    return _fastest(timers)
 
 
 def ensembles(names: Iterable[str]) -> None:
@@ -171,7 +182,7 @@ def builds(name: str = "medium") -> None:
             print_row([record.stem, f"{theirs:.0f}", f"{theirs / ours:.0f}×"])
 
 
-def single_trees(sizes: Iterable[int] = (16, 256, 2_000, 8_000)) -> None:
+def single_trees(sizes: Iterable[int] = (16, 256, 2_000, 5_000)) -> None:
     import m2cgen
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -181,10 +192,15 @@ def single_trees(sizes: Iterable[int] = (16, 256, 2_000, 8_000)) -> None:
         tree = kind(max_leaf_nodes=n_leaves, random_state=0).fit(x, y)
         model = treegen.load(tree)
         ours = _ours(model, treegen.export(model, "c"), "-O2")
-        loops = [_m2cgen(model, code=m2cgen.export_to_c(tree)).each, ours.each, ours.batch]
-        rounds = [[_timed(loop, rows, len(model.base))[0] for loop in loops] for _ in range(3)]
-        theirs, one, batch = np.min(rounds, axis=0)
-        return f"{table}, {model.n_leaves:,} leaves", [theirs / one, theirs / batch]
+        # More rows, or the processor learns their branches by heart.
+        rows = rows[np.random.default_rng(0).integers(len(rows), size=10 * len(rows))]
+        theirs, scores = _m2cgen(model, code=m2cgen.export_to_c(tree)), model.scores(rows)
+        loops = {"theirs": theirs.each, "one": ours.each, "batch": ours.batch}
+        times = _fastest([(key, _timer(loop, rows, scores)) for key, loop in loops.items()] * 2)
+        return f"{table}, {model.n_leaves:,} leaves", [
+            times["theirs"] / times["one"],
+            times["theirs"] / times["batch"],
+        ]
 
     kinds = (("flights", DecisionTreeClassifier), ("delays", DecisionTreeRegressor))
     results = (ratios(table, kind, size) for table, kind in kinds for size in sizes)

@@ -13,7 +13,11 @@ import numpy as np
 from report import best_time
 from scoring_models import SHAPES, folder_of
 
-_LEAVES_IN_ONE_FILE = 40_000  # Beyond this, tl2cgen's code is split, or gcc takes hours.
+
+def _is_large(folder: Path) -> bool:
+    """Whether a peer needs its option for quicker builds."""
+    shape = SHAPES[folder.name]
+    return shape.n_trees * shape.n_leaves > 40_000
 
 
 def lleaves(folder: Path) -> None:
@@ -21,7 +25,7 @@ def lleaves(folder: Path) -> None:
 
     was_built = (folder / "lleaves.o").exists()
     model = lleaves.Model(model_file=str(folder / "model.txt"))
-    model.compile(cache=str(folder / "lleaves.o"), raw_score=True)
+    model.compile(cache=str(folder / "lleaves.o"), raw_score=True, finline=not _is_large(folder))
     if was_built:
         rows = np.load(folder / "rows.npy")
         print(best_time(lambda: model.predict(rows, n_jobs=1), 0.4) / len(rows))
@@ -66,7 +70,7 @@ def tl2cgen(folder: Path, name: str = "tl2cgen", quantize: int = 0) -> None:
     import treelite
 
     shape = SHAPES[folder.name]
-    is_large = shape.n_trees * shape.n_leaves > _LEAVES_IN_ONE_FILE or shape.is_forest
+    is_large = _is_large(folder) or shape.is_forest
     settings = {"quantize": quantize, "parallel_comp": min(shape.n_trees, 200) * is_large}
     model = treelite.frontend.load_lightgbm_model(folder / "model.txt")
     tl2cgen.export_lib(model, "gcc", folder / f"{name}.so", settings, nthread=1)
