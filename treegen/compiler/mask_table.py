@@ -33,7 +33,8 @@ def mask_table(ranked: Ranked) -> MaskTable:
     steps, sets, n_sets = [], [], []
     for tree in ranked.trees:
         spares: dict[int, int] = {}
-        for test, first, middle, end, _ in tree.forks:
+        # Widest first puts each step after its parent's, but seldom so soon that it must wait.
+        for test, first, middle, end, _ in sorted(tree.forks, key=lambda f: f.first - f.end):
             one, other = pairs[test] or (spares.setdefault(test, first_spare + len(spares)), 0)
             steps.append((one, other, first, middle, end))
         for test in spares:
