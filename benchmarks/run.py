@@ -15,6 +15,7 @@ SECTIONS = {
     "boosting": "boosting.main",
     "predict": "trees.predict",
     "importing": "importing.main",
+    "languages": "scoring_languages.main",
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "memory": "footprint.memory",

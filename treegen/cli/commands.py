@@ -20,6 +20,7 @@ from treegen.importers import open_source
 from treegen.model.schema import UNSEEN
 from treegen.targets import SUFFIXES, language_of
 from treegen.targets.dialects import DIALECTS
+from treegen.targets.java import class_name
 from treegen.verification import Verifier
 
 _FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!])", re.DOTALL)
@@ -184,6 +185,9 @@ def export(
     scale: Scales = None,
     bits: Bits = None,
     self_test: bool = False,
+    package: str | None = None,
+    declarations: bool = False,
+    template: Path | None = None,
     allow_pickle: AllowPickle = False,
 ) -> None:
     """Write a model as source code.
@@ -193,11 +197,11 @@ def export(
     model
         A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
-        python, c or sql. By default, the output file's ending decides.
+        python, c, sql, javascript or java. By default, the output file's ending decides.
     output
         The file to write, in place of standard output.
     name
-        The prefix of the names in C.
+        The prefix of the names in C, or the name of the Java class.
     dialect
         sqlite (the default) or duckdb.
     table
@@ -206,11 +210,19 @@ def export(
         Make the SQL return a column for each class, and an ensemble's scores.
     self_test
         With --integer, add a function that checks the model on the board.
+    package
+        The package of the Java class.
+    declarations
+        Write the JavaScript module's TypeScript declarations, for a .d.ts file.
+    template
+        A Jinja template of your own, to render in place of a language.
     """
-    protect([model], [output])
+    protect([model, template], [output])
+    if to is None and template is None:
+        to = "javascript" if declarations else language_of(output)
     code = treegen.export(
         treegen.load(model, allow_pickle=allow_pickle),
-        to or language_of(output),
+        to,
         name=name,
         dialect=dialect,
         table=table,
@@ -219,8 +231,13 @@ def export(
         scale=_by_column(scale),
         bits=bits,
         self_test=self_test,
+        package=package,
+        declarations=declarations,
+        template=template,
     )
     emit(code, output)
+    if to == "java" and output and output.name != (wanted := f"{class_name(name)}.java"):
+        notify(f"javac needs this class in a file called {wanted}. Rename it, or set --name.")
 
 
 def verify(
@@ -246,7 +263,7 @@ def verify(
     model
         A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
-        python, c or sql. By default, the file's language, or else every target.
+        python, c, sql, javascript or java. By default, the file's language, or the first three.
     dialect
         sqlite (the default) or duckdb.
     data

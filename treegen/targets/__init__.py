@@ -14,10 +14,14 @@ from treegen.targets.c import export_c
 from treegen.targets.dialects import find_dialect
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs, require_c
+from treegen.targets.java import export_java
+from treegen.targets.javascript import export_declarations, export_javascript
 from treegen.targets.python import export_python
 from treegen.targets.sql import export_sql
+from treegen.targets.user_template import export_template
 
-SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}
+SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}  # What `build` writes.
+LANGUAGES = SUFFIXES | {"javascript": ".js", "java": ".java"}
 
 
 @contextlib.contextmanager
@@ -35,7 +39,7 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def export(
     model: object,
-    to: str,
+    to: str | None = None,
     *,
     name: str = "model",
     dialect: str | None = None,
@@ -45,6 +49,9 @@ def export(
     scale: Scale | None = None,
     bits: int | None = None,
     self_test: bool = False,
+    package: str | None = None,
+    declarations: bool = False,
+    template: FilePath | None = None,
 ) -> str:
     """Return code that predicts as `model` does, which is anything that `load` takes.
 
@@ -53,8 +60,16 @@ def export(
 
     `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
     times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
+    In Java, `name` names the class, which goes in any `package`. For JavaScript, `declarations`
+    gives the module's TypeScript declarations. A Jinja `template` file takes the place of `to`.
     """
+    if (to is None) == (template is None):
+        raise TreegenError("Give either a language or a template, but not both.")
     check_target(to, dialect=dialect, table=table)
+    if package is not None and to != "java":
+        raise TreegenError("package applies only to Java. Leave it out.")
+    if declarations and to != "javascript":
+        raise TreegenError("declarations applies only to JavaScript. Leave it out.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
@@ -63,22 +78,28 @@ def export(
         return export_firmware(rules, name, inputs, self_test)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
+    if template is not None:
+        return export_template(rules, template, name)
+    if to == "javascript":
+        return export_declarations(rules) if declarations else export_javascript(rules)
+    if to == "java":
+        return export_java(rules, name, package)
     if to == "sql":
         table = "data" if table is None else table
         return export_sql(rules, find_dialect(dialect), table, probabilities)
     return export_c(rules, name) if to == "c" else export_python(rules)
 
 
-def check_target(to: str, **sql_options: object) -> None:
-    if to not in SUFFIXES:
-        raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, SUFFIXES)}")
+def check_target(to: str | None, **sql_options: object) -> None:
+    if to is not None and to not in LANGUAGES:
+        raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, LANGUAGES)}")
     for option, value in sql_options.items():
         if value is not None and to != "sql":
-            raise TreegenError(f"{option} applies only to SQL. Leave it out for {to}.")
+            raise TreegenError(f"{option} applies only to SQL. Leave it out.")
 
 
 def language_of(file: FilePath | None) -> str:
-    for language, suffix in SUFFIXES.items():
+    for language, suffix in [*LANGUAGES.items(), ("javascript", ".mjs")]:
         if file is not None and Path(file).suffix.lower() == suffix:
             return language
-    raise TreegenError(f"Say which language, with --to {' or '.join(SUFFIXES)}.")
+    raise TreegenError(f"Say which language, with --to {' or '.join(LANGUAGES)}.")

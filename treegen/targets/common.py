@@ -1,6 +1,7 @@
 """What all targets share: safe names and comments, spelled-out statements, and rendering."""
 
 import functools
+import json
 import math
 import re
 import unicodedata
@@ -57,6 +58,28 @@ def words(text: object, ascii_only: bool = False) -> str:
 def one_line(text: object) -> str:
     """Text with its line breaks and invisible characters spelled out."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def quoted(text: str, keep: Callable[[str], bool]) -> str:
+    """A string as JSON, JavaScript and Java all write it. What is not kept is escaped."""
+
+    def spell(c: str) -> str:
+        if c in '"\\\n\r\t':
+            return json.dumps(c)[1:-1]
+        return c if keep(c) else "\\u" + c.encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
+
+    return '"' + "".join(map(spell, text)) + '"'
+
+
+def wrapped(items: Iterable[object], width: int = 96) -> list[str]:
+    """The items of a long list, each with its comma, in lines of about `width` characters."""
+    filled, line = [], ""
+    for item in map(str, items):
+        if line and len(line) + len(item) >= width:
+            filled.append(line.rstrip())
+            line = ""
+        line += f"{item}, "
+    return [*filled, line.rstrip()] if line else filled
 
 
 @dataclass(frozen=True)
@@ -199,4 +222,5 @@ def environment() -> jinja2.Environment:
     jinja.globals |= {"sloped": sloped, "linked": linked, "above_border": above_border}
     jinja.filters["shift"] = lambda text, width: text.replace("\n", "\n" + " " * width)
     jinja.filters["trim_end"] = lambda text: text.removesuffix("\n")
+    jinja.filters["spelled"] = lambda values, spell: map(spell, values)
     return jinja

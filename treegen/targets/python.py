@@ -2,26 +2,19 @@
 
 import keyword
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.conditions import Condition, Members, Range, opposite
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
+from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.branch_keys import spell_number
 from treegen.targets import common
 
-_RESERVED = (
-    *keyword.kwlist,
-    "row",
-    "isnan",
-    "total",
-    "index",
-    "value",
-    "enumerate",
-    "array",
-    "zip",
-)
+_RESERVED = (*keyword.kwlist, "row", "isnan", "type", "float", "leaf", "wide")
+_MOST_ELIFS = 200  # Python parses each elif inside the last, and so runs out of stack.
 _SYNTAX = common.Syntax(
     number=spell_number,
     number_is_missing="isnan({})",
@@ -32,6 +25,7 @@ _SYNTAX = common.Syntax(
     both="{} and {}",
     not_in_passes_missing=True,
 )
+_FAST_SYNTAX = replace(_SYNTAX, number=repr)  # Python compares two floats fastest.
 
 
 def literal(value: Value) -> str:
@@ -98,24 +92,40 @@ def export_python(rules: RuleList) -> str:
         return [(variables[i] if i in needed else "_", reading(i)) for i in variables]
 
     def values(leaf: Leaf) -> str:
-        is_vector = len(leaf.values) > 1 or (model.is_single_tree and model.labels)
-        return f"[{_items(leaf.values)}]" if is_vector else repr(leaf.values[0])
+        return f"[{_items(leaf.values)}]" if model.labels else repr(leaf.values[0])
 
     def answer(leaf: Leaf) -> str:
         return literal(model.labels[leaf.winner]) if model.labels else values(leaf)
 
-    trees = [
-        {
-            "arguments": ", ".join(variables[index] for index in _tested(program)),
-            "output": tree.output,
-            "lines": common.lines(program, test, values),
-        }
-        for tree, program in zip(model.trees, rules.score_programs, strict=True)
-    ]
-    answers = []
+    def fast_test(condition: Condition) -> str:
+        """NaN fails every comparison, so `not` lets it through without a call to isnan."""
+        is_text = model.features[condition.feature].is_text
+        if isinstance(condition, Range) and condition.missing and condition.has_values:
+            return f"not {fast_test(opposite(condition))}"
+        return _FAST_SYNTAX.spell(condition, variables[condition.feature], is_text, membership)
+
+    def summand(program: Decision | Leaf, own: list[str]) -> dict[str, object]:
+        def add(leaf: Leaf) -> str:
+            if len(own) > 1:
+                return f"leaf = {_items(leaf.values)}  # rule {leaf.rule}"
+            return f"{own[0]} += {leaf.values[0]!r}  # rule {leaf.rule}"
+
+        return {"totals": own, "statements": _in_line(program, fast_test, add)}
+
+    def plain_cell(index: int) -> str:
+        is_plain = reader(index) == "_number" and not model.features[index].bands
+        return f"row[{literal(model.features[index].name)}]" if is_plain else ""
+
+    totals = [names.claim("total") for _ in model.base]
+    answers, leaves, trees = [], [], []
     if model.is_single_tree:
         answers = common.lines(rules.prediction_program, test, answer, common.evidence(rules))
-    spelled = (line.test for tree in trees for line in tree["lines"])  # type: ignore[attr-defined]
+        leaves = common.lines(rules.score_programs[0], test, values)
+    else:
+        trees = [
+            summand(program, totals[tree.output : tree.output + tree.values.shape[1]])
+            for tree, program in zip(model.trees, rules.score_programs, strict=True)
+        ]
     readers = {reader(index) for index in variables}
     is_per_score = model.link == "one_vs_all" or not model.labels
     can_overflow = is_per_score and model.link not in ("identity", "signed_square")
@@ -123,7 +133,7 @@ def export_python(rules: RuleList) -> str:
         "exp": model.link not in ("identity", "step", "signed_square"),
         "fabs": model.link == "signed_square",
         "inf": can_overflow or model.has_bands,
-        "isnan": any("isnan(" in text for text in (*spelled, *(line.test for line in answers))),
+        "isnan": "isnan(" in str((answers, leaves, trees)),
         "log1p": model.link == "softplus",
         "nan": bool(readers - {"_text"}),
     }
@@ -133,15 +143,48 @@ def export_python(rules: RuleList) -> str:
         imports=[name for name, needed in imports.items() if needed],
         model=model,
         classes=_items(model.labels),
-        base=_items(model.base),
+        gaps=_items(sorted(MISSING_MARKERS)),
         can_overflow=can_overflow,
-        is_vector=model.trees[0].values.shape[1] > 1,
         readers=readers,
         answer_inputs=inputs(rules.prediction_program) if answers else [],
         answers=answers,
-        score_inputs=inputs(*rules.score_programs),
+        score_inputs=inputs(*rules.score_programs) if leaves else [],
+        leaves=leaves,
+        sum_inputs=[(variables[i], plain_cell(i), reading(i)) for i in variables],
+        totals=totals,
         trees=trees,
     )
+
+
+def _in_line(
+    program: Decision | Leaf, test: Callable[[Condition], str], add: Callable[[Leaf], str]
+) -> list[tuple[int, str]]:
+    """One of an ensemble's trees, as indented statements. A call would cost as much as the tree."""
+    if isinstance(program, Leaf):
+        return [(0, add(program))]
+    found: list[tuple[int, str]] = []
+    if _height(program) > _MOST_ELIFS:
+        found.append((0, "while True:"))
+        for depth, condition, leaf in arms(program):
+            if condition:
+                depth += 1
+                found.append((depth, f"if {test(condition)}:"))
+            if leaf:
+                found += [(depth + 1, add(leaf)), (depth + 1, "break")]
+        return found
+    is_first = True
+    for depth, condition, leaf in arms(program):
+        opening = f"{'if' if is_first else 'elif'} {test(condition)}:" if condition else "else:"
+        found += [(depth, opening), (depth + 1, add(leaf))] if leaf else [(depth, opening)]
+        is_first = leaf is None
+    return found
+
+
+def _height(program: Decision | Leaf) -> int:
+    height, level = 0, [program]
+    while level := [side for n in level if isinstance(n, Decision) for side in (n.yes, n.no)]:
+        height += 1
+    return height
 
 
 def _tested(program: Decision | Leaf) -> list[int]:

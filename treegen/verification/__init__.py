@@ -28,11 +28,13 @@ from treegen.verification.cases import Cases, make_cases
 from treegen.verification.firmware import check_options, on_inputs, run_firmware
 from treegen.verification.originals import Reference, consult
 from treegen.verification.run_c import run_c
+from treegen.verification.run_languages import run_java, run_javascript
 from treegen.verification.run_python import run_python
 from treegen.verification.run_sql import run_sql
 
 PROBABILITY_TOLERANCE = 1e-12
 _MOST_EXAMPLES = 5
+_RUNNERS = {"python": run_python, "c": run_c, "javascript": run_javascript, "java": run_java}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Verification:
         )
         details = "; ".join(filter(None, [counts if self.rows else "", self.note]))
         status = "FAILED" if self.status == "failed" else self.status
-        head = f"{self.target + ':':<8}{status}, {details}"
+        head = f"{self.target + ': ':<8}{status}, {details}"
         return "\n  ".join([head, *map(str, self.examples)])
 
 
@@ -186,8 +188,7 @@ class Verifier:
                 answers = run_firmware(code, self.model, cases, self._inputs)
             else:
                 with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
-                    runner = run_c if to == "c" else run_python
-                    answers = runner(code, self.model, cases, Path(folder))
+                    answers = _RUNNERS[to](code, self.model, cases, Path(folder))
         except (Unavailable, OSError) as error:
             return Verification(target, "not checked", note=str(error))
         except Broken as error:

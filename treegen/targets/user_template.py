@@ -1,0 +1,133 @@
+"""Rendering a user's own Jinja template. docs/templates.md describes what it is given."""
+
+import math
+import traceback
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.data.plain_data import decode_text
+from treegen.errors import TreegenError
+from treegen.files import FilePath, read_bytes
+from treegen.model.record import ARITHMETIC
+from treegen.targets import common
+
+
+def export_template(rules: RuleList, template: FilePath, name: str) -> str:
+    file = Path(template)
+    source = decode_text(read_bytes(file), str(file))
+    jinja = SandboxedEnvironment(
+        loader=jinja2.FileSystemLoader(file.parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.globals["refuse"] = _refuse
+    jinja.filters |= {"quoted": _quoted, "one_line": common.one_line, "utf8": _utf8}
+    context = _context(rules, name)
+    try:
+        return jinja.from_string(source).render(context)
+    except (TreegenError, MemoryError):
+        raise
+    except Exception as error:  # A template can raise anything, and it is the user's to mend.
+        problem = common.one_line(error).rstrip(".")
+        if isinstance(error, jinja2.TemplateNotFound):
+            problem += " is not in the template's folder"
+        raise TreegenError(f"{_place(error, file)}: {problem}. Mend the template.") from None
+
+
+def _place(error: Exception, file: Path) -> str:
+    """Jinja gives each template a frame in the traceback, marked by this global."""
+    place = str(file)
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if "__jinja_exception__" in frame.f_globals:
+            name = frame.f_code.co_filename
+            place = f"{file if name.startswith('<') else name}, line {line}"
+    return place
+
+
+def _refuse(reason: object) -> NoReturn:
+    raise TreegenError(f"The template refuses this model: {common.one_line(reason)}")
+
+
+def _quoted(text: object) -> str:
+    return common.quoted(str(text), keep=str.isprintable)
+
+
+def _utf8(text: object) -> list[int]:
+    return list(str(text).encode())
+
+
+def _context(rules: RuleList, name: str) -> dict[str, Any]:
+    model, names = rules.model, common.Names()
+    used = set(model.used_features)
+    features: list[dict[str, Any]] = [
+        {
+            "index": index,
+            "name": feature.name,
+            "identifier": names.claim(common.words(feature.name, True).lower() or str(index)),
+            "kind": "text" if feature.is_text else feature.kind,
+            "is_used": index in used,
+            "categories": list(feature.categories),
+            "trim": feature.trim,
+            "bands": [band._asdict() for band in feature.bands],
+        }
+        for index, feature in enumerate(model.features)
+    ]
+
+    def test(condition: Condition) -> dict[str, Any]:
+        feature = features[condition.feature]
+        operator, threshold, codes = "present", None, []
+        if not condition.has_values:
+            operator = "missing"
+        elif isinstance(condition, Members):
+            if codes := sorted(condition.codes):
+                operator = "not in" if condition.negated else "in"
+        elif condition.low > -math.inf:
+            operator, threshold = ">", condition.low
+        elif condition.high < math.inf:
+            operator, threshold = "<=", condition.high
+        return {
+            "feature": feature,
+            "operator": operator,
+            "threshold": threshold,
+            "codes": codes,
+            "categories": [feature["categories"][code] for code in codes],
+            "if_missing": condition.missing,
+        }
+
+    def statements(program: Decision | Leaf) -> list[dict[str, Any]]:
+        """Each `if` is closed by an `end`, and each block finishes with a `return`."""
+        found: list[dict[str, Any]] = []
+        for depth, condition, leaf in arms(program):
+            if condition:
+                found.append({"kind": "if", "depth": depth, "test": test(condition)})
+                depth += 1
+            if leaf:
+                scores = list(leaf.values)
+                found.append({"kind": "return", "depth": depth, "rule": leaf.rule, "scores": scores})
+                if depth:
+                    found.append({"kind": "end", "depth": depth - 1})
+        return found
+
+    return {
+        "name": name,
+        "header": common.header(model),
+        "target": model.target,
+        "classes": list(model.labels),
+        "features": features,
+        "trees": [
+            {"output": tree.output, "statements": statements(program)}
+            for tree, program in zip(model.trees, rules.score_programs, strict=True)
+        ],
+        "base": list(model.base),
+        "divisor": model.divisor,
+        "link": model.link,
+        **{fact: getattr(model, fact) for fact in ARITHMETIC},
+    }
