@@ -32,6 +32,19 @@ def assert_exact(model, data=None):
         assert result.rules_covered == result.rules
 
 
+RUNTIMES = {"javascript": "node", "java": "javac"}
+
+
+def assert_exact_in_languages(model, data=None, languages=tuple(RUNTIMES)):
+    """Run the model's JavaScript and Java. Outside CI, a missing runtime is passed over."""
+    verifier = Verifier(model, data)
+    for to in languages:
+        if os.environ.get("CI") or shutil.which(RUNTIMES[to]):
+            result = verifier.check(to)
+            assert result.ok, str(result)
+            assert result.rules_covered == result.rules
+
+
 def generated(model):
     """The names that the model's Python defines."""
     names = {}

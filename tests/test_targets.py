@@ -12,13 +12,14 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import (
     PENGUINS,
     ROOT,
     TARGETS,
-    assert_exact,
+    assert_exact_in_languages,
     follow,
     generated,
     in_sqlite,
@@ -32,7 +33,7 @@ from support import (
 import treegen
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
-from treegen.targets import c
+from treegen.targets import LANGUAGES, c
 from treegen.targets.dialects import DIALECTS
 
 seeds = st.integers(0, 2**32 - 1)
@@ -46,6 +47,13 @@ HOSTILE = [
     *["prediction", "inputs", "source_row", "sum_1", "score", "H", "n_features", "treegen_row"],
     *[" padded ", "x" * 300, "a, b", "in {a}", "is missing", "<= 3", "true", "?"],
 ]
+
+
+def assert_exact(model, data=None, *, is_random=False):
+    """Run every target. A JVM is slow to start, so Java gets a quarter of the random models."""
+    support.assert_exact(model, data)
+    is_spared = is_random and int(model.fingerprint, 16) % 4
+    assert_exact_in_languages(model, data, ["javascript"] if is_spared else support.RUNTIMES)
 
 
 def hostile_model():
@@ -92,7 +100,7 @@ def test_random_trees(seed):
     assert model.predict_proba(rows).tolist() == shares
     assert model.predict(rows).tolist() == ["xyz"[s.index(max(s))] for s in shares]
     assert list(map(generated(model)["predict_proba"], rows)) == shares
-    assert_exact(model, rows)
+    assert_exact(model, rows, is_random=True)
 
 
 @settings(max_examples=15)
@@ -115,7 +123,7 @@ def test_random_ensembles(kind, seed):
             for index, value in enumerate(follow(root, row), tree.output):
                 totals[index] += value
         assert scores == [total / model.divisor for total in totals]
-    assert_exact(model, rows)
+    assert_exact(model, rows, is_random=True)
 
 
 def test_more_trees_than_sql_can_add_in_one_expression():
@@ -143,7 +151,8 @@ def test_hostile_text():
 def test_any_text(texts):
     target, *names = texts
     data = {name: [*texts, None] for name in names} | {target: [*texts, target]}
-    assert_exact(treegen.train(data, target, "id3", task="classification", categorical=names), data)
+    model = treegen.train(data, target, "id3", task="classification", categorical=names)
+    assert_exact(model, data, is_random=True)
 
 
 def test_empty_text_is_missing_unless_it_is_a_category():
@@ -322,9 +331,9 @@ def test_tests_are_merged_and_useless_splits_dropped():
     ]
 
 
-@pytest.mark.parametrize(("to", "dialect"), TARGETS)
+@pytest.mark.parametrize(("to", "dialect"), [*TARGETS, ("javascript", None), ("java", None)])
 def test_the_code_reads_as_it_did(to, dialect):
     """To accept a change, write the new output over the file in tests/golden."""
     code = treegen.export(treegen.train(PENGUINS, "species", max_depth=2), to, dialect=dialect)
-    name = {"python": "model.py", "c": "model.h"}.get(to, f"{dialect}.sql")
+    name = f"{dialect or 'model'}{LANGUAGES[to]}".replace("model.java", "Model.java")
     assert code == (ROOT / "tests" / "golden" / name).read_text(encoding="utf-8")

@@ -6,11 +6,11 @@ import random
 import re
 
 import pytest
-from support import PENGUINS, TARGETS, cli, random_classifier
+from support import PENGUINS, RUNTIMES, TARGETS, cli, random_classifier, require
 
 import treegen
 from treegen.model.schema import Feature
-from treegen.targets import SUFFIXES
+from treegen.targets import LANGUAGES, SUFFIXES
 from treegen.targets.dialects import DIALECTS
 from treegen.verification import Verifier, cases
 
@@ -26,8 +26,9 @@ GRID = [
 
 def mutants(code, to, dialect):
     number = DIALECTS[dialect].number if dialect else repr
-    gap = {"python": "{0} or {1} != {1}", "c": "{} || isnan({})", "sql": "{} OR {} IS NULL"}[to]
-    comparison = r"(?<=[ (])(row\[\w+\]|[`\"]?[abk][`\"]?) (<=|>) (\d\.5)(?:e0)?"
+    gaps = {"python": "{0} or {1} != {1}", "c": "{} || isnan({})", "sql": "{} OR {} IS NULL"}
+    gap = gaps.get(to, "{0} || {1} != {1}")
+    comparison = r"(?<=[ (])((?:row|x)\[\w+\]|[`\"]?[abk][`\"]?) (<=|>) (\d\.5)(?:e0)?"
     changes = [
         (comparison, lambda m: m[0].replace(m[2], {"<=": "<", ">": ">="}[m[2]])),
         (comparison, lambda m: f"{m[1]} {m[2]} {number(math.nextafter(float(m[3]), 9))}"),
@@ -36,6 +37,8 @@ def mutants(code, to, dialect):
         (r" (or|\|\|) isnan\([^)]+\)| or c is None| OR \S+ IS NULL", lambda m: ""),
         (r"(?<=return )\"x\"|(?<=THEN |ELSE )'x'", lambda m: m[0].replace("x", "y")),
         (r"(?<=return MODEL_CLASS_)X", lambda m: "Y"),
+        (r" \|\| \w+\.isNaN\(x[^)]+\)", lambda m: ""),
+        (r"(?<== )C_P\b", lambda m: "-1"),
         (
             r"(?<=[ {(])[\"']p[\"'](?=[,:}) ])|(?<== )MODEL_C_P",
             lambda m: re.sub("[pP](?=\\W|$)", "?", m[0]),
@@ -47,21 +50,24 @@ def mutants(code, to, dialect):
             yield code[: match.start()] + new + code[match.end() :]
 
 
-@pytest.mark.parametrize(("to", "dialect"), TARGETS)
+@pytest.mark.parametrize(("to", "dialect"), [*TARGETS, *((to, None) for to in RUNTIMES)])
 def test_every_mutant_that_changes_behaviour_is_caught(to, dialect, tmp_path, monkeypatch):
     monkeypatch.setattr(cases, "_RANDOM_ROWS", 0)  # The probes alone must do it.
-    file, caught = tmp_path / f"mutant{SUFFIXES[to]}", 0
+    if to in RUNTIMES:
+        require(RUNTIMES[to])
+    file, caught = tmp_path / f"mutant{LANGUAGES[to]}", 0
+    most = {"python": 60, "javascript": 12, "java": 4}.get(to, 20)  # As time allows.
     for seed in range(3):
         _, model = random_classifier(seed, depth=4, thresholds=CUTS, features=FEATURES)
         probes, everything = Verifier(model), Verifier(model, GRID)
         found = list(mutants(treegen.export(model, to, dialect=dialect), to, dialect))
-        for mutant in random.Random(0).sample(found, min(len(found), 60 if to == "python" else 20)):
+        for mutant in random.Random(0).sample(found, min(len(found), most)):
             file.write_text(mutant)
             result = probes.check(None, file=file)
             assert result.rows, result.note
             caught += result.mismatches > 0
             assert result.mismatches or everything.check(None, file=file).ok
-    assert caught > 25
+    assert caught > min(25, 1.25 * most)
 
 
 def test_a_wrong_turn_is_caught_where_it_matters_in_one_corner_only(tmp_path, monkeypatch):

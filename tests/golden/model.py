@@ -6,6 +6,7 @@
 from math import nan
 
 CLASSES = ["Adelie", "Chinstrap", "Gentoo"]
+_GAPS = {"", "#n/a", "-", "--", ".", "<na>", "?", "\\n", "n.a.", "n/a", "na", "nan", "none", "null"}
 
 
 def predict(row):
@@ -42,7 +43,9 @@ def scores(row):
 
 
 def _number(value):
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if type(value) is float:
+        return value
+    if value is None or (isinstance(value, str) and value.strip().lower() in _GAPS):
         return nan
     return float(value)
 

@@ -20,6 +20,7 @@ from treegen.model.schema import Feature
 
 _LANES = 8  # Trees that are walked together, so that their loads overlap.
 _WORD = 31  # The bits of an int that is never negative.
+_MOST_PACKED = _WORD  # A wider node takes two ints.
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def node_tables(rules: RuleList) -> NodeTables:
     step_bits, slot_bits, test_bits = (max(int(a.max()), 1).bit_length() for a in (step, slot, test))
     if step_bits + slot_bits > _WORD or test_bits > _WORD:
         raise TreegenError("A tree is too large for 32-bit tables. Limit its leaves, or use C.")
-    slot_shift = test_bits if step_bits + slot_bits + test_bits <= _WORD else 0
+    slot_shift = test_bits if step_bits + slot_bits + test_bits <= _MOST_PACKED else 0
     words = (step << slot_bits | slot) << slot_shift
     cuts = [(column, column.cuts()) for column in columns.values()]
     roots, first_values, outputs = np.array(trees).T

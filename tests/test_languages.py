@@ -1,0 +1,316 @@
+"""JavaScript, Java and Python ensembles: their limits, their arithmetic, and how users call them."""
+
+import dataclasses
+import json
+import random
+import re
+import subprocess
+
+import lightgbm
+import numpy as np
+import pytest
+import xgboost
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from importing_support import fitted
+from support import (
+    FEATURES,
+    PENGUINS,
+    RUNTIMES,
+    assert_exact_in_languages,
+    cli,
+    generated,
+    model_of,
+    random_classifier,
+    random_nodes,
+    require,
+)
+
+import treegen
+from treegen.model.schema import Band, Feature
+from treegen.model.tree import Split
+from treegen.targets import braces, node_tables
+
+BANDED = (
+    Feature("a", bands=(Band(-1e-35, 1e-35, None),)),
+    Feature("b"),
+    FEATURES[2],
+    Feature("size", "category", (0, 1, 7), bands=(Band(-0.9, 0.9, 0.0), Band(5.0, 5.5, None))),
+)
+ARITHMETIC = {
+    "float32": {"precision": "float32", "base": (0.5,), "link": "exp"},
+    "scaled": {"scale": 0.3, "shift": (0.1,), "divisor": 3, "link": "softplus"},
+    "border": {"link": "sigmoid", "labels": (2**40, 1), "slope": 2.5, "border": -0.25},
+    "step": {"link": "step", "labels": (2**60, "no")},
+    "square": {"link": "signed_square"},
+    "one_vs_all": {"link": "one_vs_all", "labels": (1, 2.5, 3), "shift": (0.1, 0.2, 0.3)},
+    "vectors": {"link": "softmax", "labels": ("x", "y", "z"), "precision": "float32"},
+}
+
+
+def assert_exact(model, data=None):
+    result = treegen.verify(model, "python", data=data)
+    assert result.ok, str(result)
+    assert_exact_in_languages(model, data)
+
+
+def run(folder, *command):
+    done = subprocess.run([require(command[0]), *command[1:]], cwd=folder, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    return done.stdout.decode()
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32 - 1), st.sampled_from([FEATURES, FEATURES[:2]]), st.booleans())
+def test_random_trees_as_tables(seed, features, is_wide):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(braces, "_MOST_SHARES", 0)
+        if is_wide:
+            patch.setattr(node_tables, "_MOST_PACKED", 0)
+        model = random_classifier(seed, depth=5, features=features)[1]
+        assert_exact_in_languages(model, languages=["javascript"])
+
+
+@pytest.mark.parametrize("kind", ARITHMETIC)
+def test_imported_arithmetic_and_bands(kind):
+    rng, facts = random.Random(kind), ARITHMETIC[kind]
+    width = 3 if len(facts.get("labels", ())) == 3 else 1
+
+    def leaf():
+        sizes = [1.0, 1.0, 2.0**-24, 1e-44]
+        return [float(np.float32(rng.choice([1, rng.uniform(-1, 1)]) * rng.choice(sizes))) for _ in range(width)]
+
+    roots = [random_nodes(rng, 3, leaf, features=BANDED) for _ in range(11)]
+    assert_exact(model_of(roots, BANDED, **facts))
+
+
+@pytest.mark.parametrize(
+    ("link", "precision"),
+    [("softmax", "float64"), ("softmax", "float32"), ("one_vs_all", "float64")],
+)
+def test_probabilities_that_tie_by_rounding(link, precision):
+    rng, kind = random.Random(0), np.dtype(precision).type
+    leaves = []
+    for _ in range(150):
+        first = kind(rng.uniform(-1, 1))
+        leaves.append([float(first), float(np.nextafter(first, kind(9))), float(kind(first - rng.random()))])
+    features = (Feature("k", "category", tuple(range(len(leaves)))),)
+    root = Split(0, leaves, 0, members={code: code for code in range(len(leaves))})
+    facts = {"link": link, "precision": precision, "labels": (0, 1, 2), "rank_by": "probability"}
+    model = model_of([root], features, **facts)
+    assert set(model.predict({"k": list(range(len(leaves)))})) == {0, 1}
+    assert_exact(model)
+
+
+@pytest.mark.parametrize("library", [lightgbm.LGBMClassifier, xgboost.XGBClassifier])
+def test_agrees_with_the_library_that_made_the_model(library):
+    options = {"verbose": -1} if library is lightgbm.LGBMClassifier else {"enable_categorical": True}
+    assert_exact(*fitted(library(n_estimators=8, n_jobs=1, **options), "multiclass", "categories"))
+
+
+def test_1000_trees_with_more_numbers_than_a_constant_pool_holds():
+    rng = random.Random(0)
+
+    def tree():
+        level = [[rng.random()] for _ in range(32)]
+        while len(level) > 1:
+            pairs = zip(level[::2], level[1::2], strict=True)
+            level = [Split(rng.randrange(30), list(p), rng.randrange(2), rng.random()) for p in pairs]
+        return level[0]
+
+    model = model_of([tree() for _ in range(1000)], tuple(Feature(f"x{i}") for i in range(30)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("treegen.verification.cases._MOST_WALKS", 1)
+        assert_exact_in_languages(model)
+
+
+def test_an_ensemble_of_trees_4000_levels_deep():
+    node = [-1.0]
+    for level in range(4000, 0, -1):
+        node = Split(0, [[float(level)], node], 1, float(level))
+    model = model_of([node, [0.5]])
+    assert generated(model)["predict"]({"a": 3999.5}) == 4000.5
+    assert_exact(model)
+
+
+def test_more_columns_and_categories_than_a_java_method_holds():
+    towns = tuple(f"town {index}" for index in range(9000))
+    features = (*(Feature(f"x{i}") for i in range(9000)), Feature("town", "category", towns))
+    root = Split(9000, [[1.0], [2.0]], 0, other=1, members=dict.fromkeys(range(0, 9000, 9), 0))
+    assert_exact_in_languages(model_of([root], features), languages=["java"])
+
+
+def test_java_is_clean_java_8_and_small_enough_for_the_jit(tmp_path):
+    def chain(length):
+        node = [0.5, 0.5]
+        for level in range(length):
+            node = Split(200 + level % 2, [node, [level % 2, 1 - level % 2]], 0, level + 0.5)
+        return model_of([node], tuple(Feature(f"x{i}") for i in range(202)), labels=(0.25, "b"))
+
+    sizes = range(100, 700, 20)
+    largest = max(n for n in sizes if "SHARES" in treegen.export(chain(n), "java"))
+    ranked = treegen.train(PENGUINS, "species", "gbdt", n_trees=3)
+    ranked = dataclasses.replace(ranked, rank_by="probability")
+    for name, model in {"Branches": chain(largest), "Tables": ranked}.items():
+        (tmp_path / f"{name}.java").write_text(treegen.export(model, "java", name=name), "ascii")
+    strict = ["--release", "8", "-Xlint:all,-options", "-Werror"]
+    run(tmp_path, "javac", *strict, "Branches.java", "Tables.java")
+    listing = run(tmp_path, "javap", "-p", "-c", "Branches.class", "Tables.class")
+    assert 4000 < max(map(int, re.findall(r"^ +(\d+): [a-z]", listing, re.MULTILINE))) < 8000
+
+
+RAW_TREE = {
+    "n": {
+        "<= 1.5": {"zip": {"007": "seven", "12": "twelve", "is missing": "no zip", "x": "x"}},
+        "> 1.5": {"flag": {True: "yes", False: {"k": {1: "one", 2: "two", 3: "three"}}}},
+    }
+}
+RAW_ROWS = [
+    {"n": n, "zip": zip_code, "flag": flag, "k": k}
+    for n in (1, " 2.5 ", "1e0", "NA", "", None, True, "-inf")
+    for zip_code, flag, k in [
+        (" 007 ", " TRUE", 1),
+        (7, "false", "2"),
+        (12.0, 0, "one"),
+        ("", False, 3.0),
+        (None, "maybe", None),
+        ("\t007", "0", " 1.0"),
+        (8, None, 4),
+    ]
+]
+BAD_ROWS = [{"n": "1,5", "zip": "x", "flag": True, "k": 1}, {"n": 1, "flag": True, "k": 1}]
+
+
+@pytest.fixture(scope="module")
+def raw():
+    model = treegen.load(RAW_TREE)
+    return model, [model.predict([row])[0] for row in RAW_ROWS]
+
+
+def test_python_reads_raw_values_as_the_model_does(raw):
+    assert list(map(generated(raw[0])["predict"], RAW_ROWS)) == raw[1]
+
+
+def test_javascript_reads_raw_values_as_the_model_does(raw, tmp_path):
+    (tmp_path / "model.mjs").write_text(treegen.export(raw[0], "javascript"))
+    (tmp_path / "main.mjs").write_text(f"""
+        import {{ predict }} from "./model.mjs";
+        for (const row of [...{json.dumps(RAW_ROWS + BAD_ROWS)}, new Float64Array(1)]) {{
+            try {{ console.log(predict(row)); }} catch (error) {{ console.log(error.message); }}
+        }}""")
+    assert_answers_and_errors(run(tmp_path, "node", "main.mjs"), raw[1])
+
+
+def test_java_reads_raw_values_as_the_model_does(raw, tmp_path):
+    code = treegen.export(raw[0], "java", name="risk_model", package="com.example")
+    calls = "".join(
+        f"print(row({json.dumps([x for pair in row.items() for x in pair])[1:-1]}));"
+        for row in RAW_ROWS + BAD_ROWS
+    )
+    (tmp_path / "RiskModel.java").write_text(code)
+    (tmp_path / "Main.java").write_text(f"""
+        import com.example.RiskModel;
+        import java.util.*;
+        class Main {{
+            static Map<String, Object> row(Object... pairs) {{
+                Map<String, Object> row = new HashMap<>();
+                for (int i = 0; i < pairs.length; i += 2) row.put((String) pairs[i], pairs[i + 1]);
+                return row;
+            }}
+            static void print(Map<String, Object> row) {{
+                try {{
+                    String label = row == null ? RiskModel.predict(new double[1]) : RiskModel.predict(row);
+                    System.out.println(label);
+                }} catch (IllegalArgumentException error) {{ System.out.println(error.getMessage()); }}
+            }}
+            public static void main(String[] arguments) {{ {calls} print(null); }}
+        }}""")
+    run(tmp_path, "javac", "-d", ".", "RiskModel.java", "Main.java")
+    assert_answers_and_errors(run(tmp_path, "java", "-cp", ".", "Main"), raw[1])
+    assert treegen.verify(raw[0], file=tmp_path / "RiskModel.java").ok
+
+
+def assert_answers_and_errors(output, expected):
+    *answers, unreadable, absent, short = output.splitlines()
+    assert answers == expected
+    assert unreadable.startswith("The column n cannot hold 1,5.")
+    assert absent.startswith("The column zip is absent.")
+    assert short == "An encoded row has 4 numbers, not 1."
+
+
+def test_typescript_checks_the_module_and_its_users(tmp_path):
+    """`typed` has only its declarations to go by, and the others have their JSDoc."""
+    boosted = treegen.train(PENGUINS, "species", "gbdt", n_trees=3)
+    models = {
+        "small": treegen.load(RAW_TREE),
+        "ranked": dataclasses.replace(boosted, rank_by="probability"),
+        "odd": treegen.load({"*/ @type\n": {"a": "*/ {@link", "b": "</script>"}}),
+        "number": treegen.train(PENGUINS, "body_mass_g", "gbdt", n_trees=2),
+    }
+    for name, model in models.items():
+        (tmp_path / f"{name}.js").write_text(treegen.export(model, "javascript"), "utf-8")
+    models["small"].save(tmp_path / "small.json")
+    run_cli = cli("export", tmp_path / "small.json", "--declarations", "-o", tmp_path / "typed.d.ts")
+    assert run_cli.status == 0
+    for name in ("small", "typed"):
+        (tmp_path / f"use_{name}.ts").write_text(f"""
+            import {{ CLASSES, encode, predict, predictProba, type Row }} from "./{name}.js";
+            const row: Row = {{ n: 1, zip: null, flag: true, k: 2 }};
+            const label: (typeof CLASSES)[number] = predict(encode(row));
+            const shares: number[] = predictProba(row);
+            // @ts-expect-error
+            predict({{ n: 1 }});
+            // @ts-expect-error
+            predict(row) === "no such label";
+        """)
+    flags = ["--strict", "--noEmit", "--allowJs", "--checkJs", "--skipDefaultLibCheck"]
+    flags += ["--target", "es2020", "--lib", "es2020"]
+    sources = [f"{name}.js" for name in models] + ["use_small.ts", "use_typed.ts"]
+    run(tmp_path, "tsc", *flags, *sources)
+
+
+@pytest.mark.parametrize(
+    ("tree", "to", "options", "message"),
+    [
+        ({"a": {"é" * 40_000: "x", "b": "y"}}, "java", {}, "A Java string cannot hold"),
+        (RAW_TREE, "java", {"name": "string"}, "another class called String"),
+        (RAW_TREE, "java", {"package": "com.new"}, "cannot name a Java package"),
+        (RAW_TREE, "java", {"package": "a; class B {}"}, "cannot name a Java package"),
+        (RAW_TREE, "c", {"package": "a"}, "only to Java"),
+        (RAW_TREE, "java", {"declarations": True}, "only to JavaScript"),
+    ],
+)
+def test_refusals(tree, to, options, message):
+    with pytest.raises(treegen.TreegenError, match=message):
+        treegen.export(tree, to, **options)
+
+
+@pytest.mark.parametrize(("to", "name"), [("javascript", "m.mjs"), ("java", "Model.java")])
+def test_files_on_disk(to, name, tmp_path):
+    require(RUNTIMES[to])
+    model, file = tmp_path / "model.json", tmp_path / name
+    model_of([Split(0, [[1.0], [2.0]], 0, 0.5), [0.25]]).save(model)
+    assert cli("export", model, "-o", file) == (0, "", "")
+    code = file.read_text()
+    for edited, complaint in [
+        (code.replace("] < value", "] <= value"), r"\n  probe"),
+        ("this is not code", "does not compile|SyntaxError"),
+    ]:
+        file.write_text(edited)
+        result = cli("verify", model, "--file", file)
+        assert result.status == 1 and re.search(f"FAILED.*({complaint})", result.out)
+
+
+def test_a_java_file_with_another_name_gets_a_notice(tmp_path):
+    treegen.load(RAW_TREE).save(tmp_path / "model.json")
+    assert "Model.java" in cli("export", tmp_path / "model.json", "-o", tmp_path / "Risk.java").err
+
+
+@pytest.mark.parametrize("to", RUNTIMES)
+def test_without_a_working_runtime_it_is_not_checked(to, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert treegen.verify(RAW_TREE, to).status == "not checked"
+    (tmp_path / RUNTIMES[to]).write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / RUNTIMES[to]).chmod(0o755)
+    result = treegen.verify(RAW_TREE, to)
+    assert (result.status, "does not work" in result.note) == ("not checked", True)
