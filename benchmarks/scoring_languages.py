@@ -6,19 +6,21 @@ Each pair runs in one process, in turns, and must give the same answers.
 """
 
 import json
+import math
 import runpy
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import lightgbm
 import m2cgen
 import numpy as np
 import tables
-from report import best_time, print_ratios
+from report import best_time, print_head, print_row
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier
 
@@ -103,7 +105,10 @@ def java_seconds(model: treegen.Model, folder: Path) -> list[float]:
     (folder / "Timing.java").write_text(
         driver if model.labels else driver.replace("predictProba", "predict")
     )
-    _run(folder, "javac", "-J-Xss64m", "-cp", ".", "Model.java", "Peer.java", "Timing.java")
+    peer = subprocess.run(["javac", "-J-Xss64m", "Peer.java"], cwd=folder, capture_output=True)
+    if b"code too large" in peer.stderr:
+        return [math.nan] * 3
+    _run(folder, "javac", "-cp", ".", "Model.java", "Timing.java")
     return json.loads(_run(folder, "java", "-cp", ".", "Timing"))
 
 
@@ -119,5 +124,15 @@ def speedups(make_table: Callable[[], tables.Table], estimator: Any) -> list[flo
 def main() -> None:
     heads = ["Python", "JavaScript, object", "JavaScript, array", "Java, Map", "Java, array"]
     for models in (ENSEMBLES, TREES):
-        rows = ((name, speedups(*recipe)) for name, recipe in models.items())
-        print_ratios(["Times as fast as m2cgen", *heads], rows)
+        print_head(["Times as fast as m2cgen", *heads])
+        rows = []
+        for name, recipe in models.items():
+            rows.append(speedups(*recipe))
+            print_row(
+                [
+                    name,
+                    *("too large for m2cgen" if math.isnan(r) else f"{r:.2f}×" for r in rows[-1]),
+                ]
+            )
+        columns = ([r for r in column if not math.isnan(r)] for column in zip(*rows, strict=True))
+        print_row(["**Geometric mean**", *(f"**{geometric_mean(c):.2f}×**" for c in columns)])

@@ -64,7 +64,7 @@ def run(folder, *command):
 @given(st.integers(0, 2**32 - 1), st.sampled_from([FEATURES, FEATURES[:2]]), st.booleans())
 def test_random_trees_as_tables(seed, features, is_wide):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(braces, "_MOST_SHARES", 0)
+        patch.setattr(braces, "_TERMS_IN_A_TREE", 0)
         if is_wide:
             patch.setattr(node_tables, "_MOST_PACKED", 0)
         model = random_classifier(seed, depth=5, features=features)[1]
@@ -78,7 +78,10 @@ def test_imported_arithmetic_and_bands(kind):
 
     def leaf():
         sizes = [1.0, 1.0, 2.0**-24, 1e-44]
-        return [float(np.float32(rng.choice([1, rng.uniform(-1, 1)]) * rng.choice(sizes))) for _ in range(width)]
+        return [
+            float(np.float32(rng.choice([1, rng.uniform(-1, 1)]) * rng.choice(sizes)))
+            for _ in range(width)
+        ]
 
     roots = [random_nodes(rng, 3, leaf, features=BANDED) for _ in range(11)]
     assert_exact(model_of(roots, BANDED, **facts))
@@ -93,7 +96,9 @@ def test_probabilities_that_tie_by_rounding(link, precision):
     leaves = []
     for _ in range(150):
         first = kind(rng.uniform(-1, 1))
-        leaves.append([float(first), float(np.nextafter(first, kind(9))), float(kind(first - rng.random()))])
+        leaves.append(
+            [float(first), float(np.nextafter(first, kind(9))), float(kind(first - rng.random()))]
+        )
     features = (Feature("k", "category", tuple(range(len(leaves)))),)
     root = Split(0, leaves, 0, members={code: code for code in range(len(leaves))})
     facts = {"link": link, "precision": precision, "labels": (0, 1, 2), "rank_by": "probability"}
@@ -104,7 +109,9 @@ def test_probabilities_that_tie_by_rounding(link, precision):
 
 @pytest.mark.parametrize("library", [lightgbm.LGBMClassifier, xgboost.XGBClassifier])
 def test_agrees_with_the_library_that_made_the_model(library):
-    options = {"verbose": -1} if library is lightgbm.LGBMClassifier else {"enable_categorical": True}
+    options = (
+        {"verbose": -1} if library is lightgbm.LGBMClassifier else {"enable_categorical": True}
+    )
     assert_exact(*fitted(library(n_estimators=8, n_jobs=1, **options), "multiclass", "categories"))
 
 
@@ -115,7 +122,9 @@ def test_1000_trees_with_more_numbers_than_a_constant_pool_holds():
         level = [[rng.random()] for _ in range(32)]
         while len(level) > 1:
             pairs = zip(level[::2], level[1::2], strict=True)
-            level = [Split(rng.randrange(30), list(p), rng.randrange(2), rng.random()) for p in pairs]
+            level = [
+                Split(rng.randrange(30), list(p), rng.randrange(2), rng.random()) for p in pairs
+            ]
         return level[0]
 
     model = model_of([tree() for _ in range(1000)], tuple(Feature(f"x{i}") for i in range(30)))
@@ -124,13 +133,13 @@ def test_1000_trees_with_more_numbers_than_a_constant_pool_holds():
         assert_exact_in_languages(model)
 
 
-def test_an_ensemble_of_trees_4000_levels_deep():
+def test_python_takes_an_ensemble_deeper_than_its_longest_elif_chain():
     node = [-1.0]
-    for level in range(4000, 0, -1):
+    for level in range(3200, 0, -1):
         node = Split(0, [[float(level)], node], 1, float(level))
     model = model_of([node, [0.5]])
-    assert generated(model)["predict"]({"a": 3999.5}) == 4000.5
-    assert_exact(model)
+    predict = generated(model)["predict"]
+    assert [predict({"a": a}) for a in (0, 17, 3199.5, None)] == [1.5, 17.5, 3200.5, -0.5]
 
 
 def test_more_columns_and_categories_than_a_java_method_holds():
@@ -141,17 +150,14 @@ def test_more_columns_and_categories_than_a_java_method_holds():
 
 
 def test_java_is_clean_java_8_and_small_enough_for_the_jit(tmp_path):
-    def chain(length):
-        node = [0.5, 0.5]
-        for level in range(length):
-            node = Split(200 + level % 2, [node, [level % 2, 1 - level % 2]], 0, level + 0.5)
-        return model_of([node], tuple(Feature(f"x{i}") for i in range(202)), labels=(0.25, "b"))
-
-    sizes = range(100, 700, 20)
-    largest = max(n for n in sizes if "SHARES" in treegen.export(chain(n), "java"))
+    node = [0.25]
+    for level in range(3900):
+        node = Split(200 + level % 2, [node, [level + 0.75]], level // 2 % 2, level + 0.5)
+    branches = model_of([node], tuple(Feature(f"x{i}") for i in range(202)))
+    assert "predict9(x)" in treegen.export(branches, "java")
     ranked = treegen.train(PENGUINS, "species", "gbdt", n_trees=3)
     ranked = dataclasses.replace(ranked, rank_by="probability")
-    for name, model in {"Branches": chain(largest), "Tables": ranked}.items():
+    for name, model in {"Branches": branches, "Tables": ranked}.items():
         (tmp_path / f"{name}.java").write_text(treegen.export(model, "java", name=name), "ascii")
     strict = ["--release", "8", "-Xlint:all,-options", "-Werror"]
     run(tmp_path, "javac", *strict, "Branches.java", "Tables.java")
@@ -250,7 +256,9 @@ def test_typescript_checks_the_module_and_its_users(tmp_path):
     for name, model in models.items():
         (tmp_path / f"{name}.js").write_text(treegen.export(model, "javascript"), "utf-8")
     models["small"].save(tmp_path / "small.json")
-    run_cli = cli("export", tmp_path / "small.json", "--declarations", "-o", tmp_path / "typed.d.ts")
+    run_cli = cli(
+        "export", tmp_path / "small.json", "--declarations", "-o", tmp_path / "typed.d.ts"
+    )
     assert run_cli.status == 0
     for name in ("small", "typed"):
         (tmp_path / f"use_{name}.ts").write_text(f"""

@@ -71,7 +71,16 @@ public final class Model {
     /** The sums over the trees, for an encoded row. */
     public static double[] scores(double[] x) {
         check(x);
-        return leaf(x).clone();
+        if (x[FLIPPER_LENGTH_MM] <= 206.5) {
+            if (x[BILL_LENGTH_MM] > 43.35) {
+                return new double[] {0.06349206349206349, 0.9206349206349206, 0.015873015873015872}; // rule 2
+            }
+            return new double[] {0.9666666666666667, 0.03333333333333333, 0.0}; // rule 1
+        }
+        if (x[ISLAND] == ISLAND_DREAM || x[ISLAND] == ISLAND_TORGERSEN) {
+            return new double[] {0.375, 0.625, 0.0}; // rule 4
+        }
+        return new double[] {0.0, 0.0, 1.0}; // rule 3
     }
 
     /** A row as numbers, in the order of FEATURES. NaN is missing. */
@@ -93,27 +102,6 @@ public final class Model {
             throw new IllegalArgumentException("An encoded row has 7 numbers, not " + x.length + ".");
         }
     }
-
-    /** Each class's share of the leaf that a row reaches. */
-    private static double[] leaf(double[] x) {
-        if (x[FLIPPER_LENGTH_MM] <= 206.5) {
-            if (x[BILL_LENGTH_MM] > 43.35) {
-                return SHARES[0]; // rule 2
-            }
-            return SHARES[1]; // rule 1
-        }
-        if (x[ISLAND] == ISLAND_DREAM || x[ISLAND] == ISLAND_TORGERSEN) {
-            return SHARES[2]; // rule 4
-        }
-        return SHARES[3]; // rule 3
-    }
-
-    private static final double[][] SHARES = {
-        {0.06349206349206349, 0.9206349206349206, 0.015873015873015872},
-        {0.9666666666666667, 0.03333333333333333, 0.0},
-        {0.375, 0.625, 0.0},
-        {0.0, 0.0, 1.0},
-    };
 
     private enum Kind { UNUSED, NUMBER, CODE, FLAG, TEXT, TRIMMED }
 

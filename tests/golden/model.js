@@ -63,7 +63,17 @@ export function predictProba(row) {
  * @returns {number[]}
  */
 export function scores(row) {
-    return leaf(encoded(row)).slice();
+    const x = encoded(row);
+    if (x[FLIPPER_LENGTH_MM] <= 206.5) {
+        if (x[BILL_LENGTH_MM] > 43.35) {
+            return [0.06349206349206349, 0.9206349206349206, 0.015873015873015872]; // rule 2
+        }
+        return [0.9666666666666667, 0.03333333333333333, 0]; // rule 1
+    }
+    if (x[ISLAND] === ISLAND_DREAM || x[ISLAND] === ISLAND_TORGERSEN) {
+        return [0.375, 0.625, 0]; // rule 4
+    }
+    return [0, 0, 1]; // rule 3
 }
 
 /**
@@ -152,28 +162,6 @@ function text(value, column, codes) {
     const key = typeof value === "string" ? value : scalar(value, column);
     return codes.get(key) ?? (key === "" || Number.isNaN(key) ? NaN : UNSEEN);
 }
-
-// Each class's share of the leaf that a row reaches.
-/** @param {Float64Array} x */
-function leaf(x) {
-    if (x[FLIPPER_LENGTH_MM] <= 206.5) {
-        if (x[BILL_LENGTH_MM] > 43.35) {
-            return SHARES[0]; // rule 2
-        }
-        return SHARES[1]; // rule 1
-    }
-    if (x[ISLAND] === ISLAND_DREAM || x[ISLAND] === ISLAND_TORGERSEN) {
-        return SHARES[2]; // rule 4
-    }
-    return SHARES[3]; // rule 3
-}
-
-const SHARES = [
-    [0.06349206349206349, 0.9206349206349206, 0.015873015873015872],
-    [0.9666666666666667, 0.03333333333333333, 0],
-    [0.375, 0.625, 0],
-    [0, 0, 1],
-];
 
 const codes0 = new Map(/** @type {[unknown, number][]} */ ([
     ["Biscoe", 0],

@@ -7,7 +7,7 @@ from typing import Any
 
 from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Leaf, arms
+from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.model import Model
@@ -16,10 +16,21 @@ from treegen.targets import common
 from treegen.targets.node_tables import encoded, node_tables
 
 _RESERVED = (
-    *("CLASSES", "DECIMAL", "FEATURES", "GAPS", "LABELS"),
-    *("NAMES", "READERS", "ROW", "SHARES", "UNSEEN"),
+    "CLASSES",
+    "DECIMAL",
+    "FEATURES",
+    "GAPS",
+    "LABELS",
+    "NAMES",
+    "READERS",
+    "ROW",
+    "UNSEEN",
 )
-_MOST_SHARES = 4_000  # Java spends 8 bytes on each, in an initialiser that may have 64 kB.
+# A term is a comparison, a return or a returned number. In Java it takes at most 12 bytes and 2
+# constants; HotSpot compiles no method of over 8,000 bytes, and a class has 65,535 constants.
+_TERMS_IN_A_FUNCTION = 640
+_TERMS_IN_A_TREE = 16_000
+_TERMS_IN_A_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Language:
     is_nan: str
     equal: str
     unequal: str
-    most_terms: int  # The comparisons and returns in the largest function that is still optimised.
+    array: str
 
 
 def reader(feature: Feature) -> str:
@@ -42,7 +53,7 @@ def reader(feature: Feature) -> str:
 def context(rules: RuleList, language: Language) -> dict[str, Any]:
     """What the templates in braces/ need."""
     model = rules.model
-    branches = _branches(rules, language) if _fits_branches(rules, language) else None
+    branches = _branches(rules, language) if _fits_branches(rules) else None
     return {
         "model": model,
         "branches": branches,
@@ -58,24 +69,44 @@ def _curve(model: Model, score: str) -> str:
     return re.sub(r"\b(?=(exp|log1p|abs)\()", "Math.", spelled)
 
 
-def _fits_branches(rules: RuleList, language: Language) -> bool:
-    model = rules.model
-    if not model.is_single_tree or model.has_bands:
+def _terms(part: Condition | Leaf) -> int:
+    if isinstance(part, Leaf):
+        return 1 + len(part.values)
+    if isinstance(part, Members):
+        return len(part.codes) + (part.missing != part.negated)
+    return 1 + part.missing
+
+
+def _fits_branches(rules: RuleList) -> bool:
+    if not rules.model.is_single_tree or rules.model.has_bands:
         return False
-    terms, shares = 0, set()
-    for _, test, leaf in arms(rules.score_programs[0]):
-        if isinstance(test, Members):
-            terms += len(test.codes) + (test.missing != test.negated)
-        elif test:
-            terms += 1 + test.missing
-        if leaf:
-            terms += 1
-            shares.add(leaf.values)
-    return terms <= language.most_terms and len(shares) * (len(model.base) + 1) <= _MOST_SHARES
+    programs = (rules.prediction_program, rules.score_programs[0])
+    terms = [[_terms(part) for arm in arms(p) for part in arm[1:] if part] for p in programs]  # type: ignore[arg-type]
+    return all(sum(own) <= _TERMS_IN_A_TREE and max(own) <= _TERMS_IN_A_LINE for own in terms)
+
+
+def _functions(program: Decision | Leaf) -> list[Decision | Leaf]:
+    """A tree in pieces, the root's first. A leaf with no values calls the piece `rule`."""
+    nodes = [program]
+    for node in nodes:
+        nodes += [node.yes, node.no] if isinstance(node, Decision) else []
+    pieces = [program]
+    built: dict[Decision, tuple[int, Decision | Leaf]] = {}
+    for node in reversed(nodes):
+        if isinstance(node, Leaf):
+            continue
+        sides = [(_terms(s), s) if isinstance(s, Leaf) else built[s] for s in (node.yes, node.no)]
+        while (size := _terms(node.test) + sides[0][0] + sides[1][0]) > _TERMS_IN_A_FUNCTION:
+            larger = sides[1][0] > sides[0][0]
+            pieces.append(sides[larger][1])
+            sides[larger] = 1, Leaf(len(pieces) - 1, ())
+        pieces[0] = Decision(node.test, sides[0][1], sides[1][1])
+        built[node] = size, pieces[0]
+    return pieces
 
 
 def _branches(rules: RuleList, language: Language) -> dict[str, Any]:
-    """A small tree as if statements, over named columns and categories."""
+    """A single tree as if statements, over named columns and categories."""
     model, names = rules.model, common.Names(_RESERVED)
     missing, present = language.is_nan + "({})", "!" + language.is_nan + "({})"
     syntax = common.Syntax(
@@ -83,7 +114,6 @@ def _branches(rules: RuleList, language: Language) -> dict[str, Any]:
     )
     columns: dict[int, str] = {}
     categories: dict[tuple[int, int], str] = {}
-    shares: dict[tuple[float, ...], int] = {}
 
     def column(index: int) -> str:
         if index not in columns:
@@ -115,13 +145,29 @@ def _branches(rules: RuleList, language: Language) -> dict[str, Any]:
             return language.label(model.labels[leaf.winner])
         return language.number(leaf.values[0])
 
-    def share(leaf: Leaf) -> str:
-        return f"SHARES[{shares.setdefault(leaf.values, len(shares))}]"
+    def shares(leaf: Leaf) -> str:
+        return language.array % ", ".join(map(language.number, leaf.values))
 
+    def bodies(
+        name: str, program: Decision | Leaf, say: Callable[[Leaf], str], note: Callable[[Leaf], str]
+    ) -> list[list[common.Line]]:
+        return [
+            common.lines(
+                piece,
+                spell,
+                lambda leaf: say(leaf) if leaf.values else f"{name}{leaf.rule}(x)",
+                lambda leaf: note(leaf) if leaf.values else "",
+            )
+            for piece in _functions(program)
+        ]
+
+    answers = bodies("predict", rules.prediction_program, answer, common.evidence(rules))
+    scores = []
+    if model.labels:
+        scores = bodies("scores", rules.score_programs[0], shares, lambda leaf: f"rule {leaf.rule}")
     return {
-        "answers": common.lines(rules.prediction_program, spell, answer, common.evidence(rules)),
-        "leaves": common.lines(rules.score_programs[0], spell, share) if model.labels else [],
-        "shares": [", ".join(map(language.number, values)) for values in shares],
+        "predict": answers,
+        "scores": scores,
         "constants": [
             *((name, index) for index, name in sorted(columns.items())),
             *((name, code) for (_, code), name in sorted(categories.items())),

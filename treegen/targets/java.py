@@ -16,8 +16,6 @@ from treegen.targets import braces, common
 _LONGEST_STRING = 65_534  # In bytes of a class file's UTF-8.
 _BASE64_PER_STRING = 60_000
 _STATEMENTS_PER_CLASS = 2_000  # Each takes up to 14 bytes of a method and 5 constants.
-# A term takes 12 bytes at most, and HotSpot compiles no method of over 8,000.
-_MOST_TERMS = 660
 _BOXES = {"boolean": "Boolean", "int": "Integer", "long": "Long", "double": "Double"}
 _TAKEN = re.compile(
     r"Array(s|List)|Base64|Big(Decimal|Integer)|Boolean|Byte(Buffer)?|Char(acter|Sequence)|"
@@ -106,7 +104,7 @@ def export_java(rules: RuleList, name: str, package: str | None) -> str:
     def label(value: Value) -> str:
         return f"{literal(value).removesuffix('L')}L" if prediction == "long" else literal(value)
 
-    language = braces.Language(number, label, "Double.isNaN", "==", "!=", _MOST_TERMS)
+    language = braces.Language(number, label, "Double.isNaN", "==", "!=", "new double[] {%s}")
     return common.render(
         "java/class.java.j2",
         **braces.context(rules, language),

@@ -38,7 +38,7 @@ def literal(value: Value) -> str:
     return number(value)
 
 
-_LANGUAGE = braces.Language(number, literal, "Number.isNaN", "===", "!==", most_terms=2_500)
+_LANGUAGE = braces.Language(number, literal, "Number.isNaN", "===", "!==", "[%s]")
 
 
 def _codes(feature: Feature) -> list[tuple[str, int]]:

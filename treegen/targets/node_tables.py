@@ -150,7 +150,9 @@ def node_tables(rules: RuleList) -> NodeTables:
         values += [value for leaf in leaves for value in leaf]
 
     step, slot, test = np.array(nodes).T
-    step_bits, slot_bits, test_bits = (max(int(a.max()), 1).bit_length() for a in (step, slot, test))
+    step_bits, slot_bits, test_bits = (
+        max(int(a.max()), 1).bit_length() for a in (step, slot, test)
+    )
     if step_bits + slot_bits > _WORD or test_bits > _WORD:
         raise TreegenError("A tree is too large for 32-bit tables. Limit its leaves, or use C.")
     slot_shift = test_bits if step_bits + slot_bits + test_bits <= _MOST_PACKED else 0

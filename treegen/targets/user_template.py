@@ -111,7 +111,9 @@ def _context(rules: RuleList, name: str) -> dict[str, Any]:
                 depth += 1
             if leaf:
                 scores = list(leaf.values)
-                found.append({"kind": "return", "depth": depth, "rule": leaf.rule, "scores": scores})
+                found.append(
+                    {"kind": "return", "depth": depth, "rule": leaf.rule, "scores": scores}
+                )
                 if depth:
                     found.append({"kind": "end", "depth": depth - 1})
         return found

@@ -89,7 +89,9 @@ def _write_rows(model: Model, cases: Cases, folder: Path) -> None:
         for rows in cases.batches():
             parts = (column.take(rows) for column in columns)
             cells = [
-                np.where(part.gaps(), np.nan, part.codes) if isinstance(part, Levels) else part.values
+                np.where(part.gaps(), np.nan, part.codes)
+                if isinstance(part, Levels)
+                else part.values
                 for part in parts
             ]
             np.column_stack([cases.gaps_as_nan[rows], *cells]).astype(">f8").tofile(file)
