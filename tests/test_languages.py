@@ -1,4 +1,4 @@
-"""JavaScript, Java and Python ensembles: their limits, their arithmetic, and how users call them."""
+"""JavaScript, Java and Python ensembles: their limits, arithmetic and use."""
 
 import dataclasses
 import json
@@ -225,9 +225,9 @@ def test_java_reads_raw_values_as_the_model_does(raw, tmp_path):
             }}
             static void print(Map<String, Object> row) {{
                 try {{
-                    String label = row == null ? RiskModel.predict(new double[1]) : RiskModel.predict(row);
-                    System.out.println(label);
-                }} catch (IllegalArgumentException error) {{ System.out.println(error.getMessage()); }}
+                    if (row == null) RiskModel.predict(new double[1]);
+                    System.out.println(RiskModel.predict(row));
+                }} catch (IllegalArgumentException e) {{ System.out.println(e.getMessage()); }}
             }}
             public static void main(String[] arguments) {{ {calls} print(null); }}
         }}""")

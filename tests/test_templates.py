@@ -36,7 +36,8 @@ sub value {
 while (<STDIN>) {
     my %row = map { value($_) } split;
     utf8::encode(my $answer = Scorer::predict(\%row));
-    print join(' ', 't' . unpack('H*', $answer), map { sprintf '%.17g', $_ } Scorer::scores(\%row)), "\n";
+    my @scores = map { sprintf '%.17g', $_ } Scorer::scores(\%row);
+    print 't', unpack('H*', $answer), " @scores\n";
 }
 """
 

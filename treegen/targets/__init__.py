@@ -60,6 +60,7 @@ def export(
 
     `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
     times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
+
     In Java, `name` names the class, which goes in any `package`. For JavaScript, `declarations`
     gives the module's TypeScript declarations. A Jinja `template` file takes the place of `to`.
     """
@@ -74,7 +75,7 @@ def export(
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
     if inputs := choose_inputs(rules.model, integer, scale, bits):
-        require_c(to)
+        require_c(to or "a template")
         return export_firmware(rules, name, inputs, self_test)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
