@@ -81,7 +81,7 @@ def _fits_branches(rules: RuleList) -> bool:
     if not rules.model.is_single_tree or rules.model.has_bands:
         return False
     programs = (rules.prediction_program, rules.score_programs[0])
-    terms = [[_terms(part) for arm in arms(p) for part in arm[1:] if part] for p in programs]  # type: ignore[arg-type]
+    terms = [[_terms(part) for arm in arms(p) for part in arm[1:] if part] for p in programs]
     return all(sum(own) <= _TERMS_IN_A_TREE and max(own) <= _TERMS_IN_A_LINE for own in terms)
 
 
