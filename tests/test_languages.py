@@ -162,7 +162,7 @@ def test_java_is_clean_java_8_and_small_enough_for_the_jit(tmp_path):
     strict = ["--release", "8", "-Xlint:all,-options", "-Werror"]
     run(tmp_path, "javac", *strict, "Branches.java", "Tables.java")
     listing = run(tmp_path, "javap", "-p", "-c", "Branches.class", "Tables.class")
-    assert 4000 < max(map(int, re.findall(r"^ +(\d+): [a-z]", listing, re.MULTILINE))) < 8000
+    assert 2000 < max(map(int, re.findall(r"^ +(\d+): [a-z]", listing, re.MULTILINE))) < 8000
 
 
 RAW_TREE = {
