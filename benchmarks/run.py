@@ -16,6 +16,7 @@ SECTIONS = {
     "predict": "trees.predict",
     "importing": "importing.main",
     "c": "scoring_c.main",
+    "languages": "scoring_languages.main",
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "memory": "footprint.memory",
