@@ -17,7 +17,7 @@ _PIPE_CLOSED = 141
 
 app = App(
     name="treegen",
-    help="Turn a decision tree into Python, C and SQL that predict exactly as it does.",
+    help="Turn a decision tree into code that predicts exactly as it does.",
     default_parameter=Parameter(negative=False, show_default=False),
     help_format="plaintext",
     print_error=False,
