@@ -86,7 +86,9 @@ def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
         if allow_pickle:
             return libraries.unpickled(content, name)
         if is_compressed:
-            raise TreegenError(f"{name} is compressed. Unpack it. {plain_data.PICKLE_REMEDY}")
+            raise TreegenError(
+                f"{name} is compressed. {plain_data.PICKLE_REMEDY} Otherwise unpack it."
+            )
         return plain_data.read_pickle(content, name)
     if not _MODEL_FILE.search(content) and (found := libraries.from_file(content, name, hints)):
         return found

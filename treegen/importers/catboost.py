@@ -53,13 +53,17 @@ def from_object(source: Any, hints: Hints) -> Ensemble:
     return _read(document, hints, lambda: source, type(source).__name__)
 
 
+def _hashed_text(value: object) -> str:
+    return str(int(value)) if isinstance(value, bool | np.bool_) else str(value)
+
+
 def _pool_of_categories(source: Any, hints: Hints) -> Any:
     """A model holds only the hashes of categories. It saves the names that it finds in a pool."""
     import catboost
 
     names = hints.names_for(_names(source.feature_names_), len(source.feature_names_))
     known = {
-        column: [""] if values is None else list(dict.fromkeys(map(str, values)))
+        column: [""] if values is None else list(dict.fromkeys(map(_hashed_text, values)))
         for column in source.get_cat_feature_indices()
         for values in [hints.values_of(names[column])]
     }

@@ -88,12 +88,22 @@ class Hints(NamedTuple):
                 f"The model has {count:,} columns, but feature_names has {len(self.names):,}. "
                 "Name every column, in the order of training."
             )
-        return self.names or stored or [f"x{index}" for index in range(count)]
+        if self.names is not None:
+            return list(self.names)
+        return stored or [f"x{index}" for index in range(count)]
 
     def values_of(self, name: str) -> Any:
         """A list of a column's categories or the column itself, if either was given."""
-        is_given = self.categories is not None and name in self.categories
-        return self.categories[name] if is_given else None
+        if self.categories is None:
+            return None
+        if not hasattr(self.categories, "keys") and not hasattr(self.categories, "columns"):
+            raise TreegenError("categories must map columns to their values, or be a data frame.")
+        columns = getattr(self.categories, "column_names", None) or getattr(
+            self.categories, "columns", self.categories
+        )
+        # LightGBM stores a space in a name as an underscore.
+        known = {str(c).replace(" ", "_"): c for c in columns} | {str(c): c for c in columns}
+        return self.categories[known[name]] if name in known else None
 
     def categories_of(self, name: str) -> list[Value] | None:
         """A column's categories in the order of their codes, which a plain column does not tell."""

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _UBJSON = b"{L\0"
 # Formats that only their own library can read, and what to save in their place.
 _OTHER_FORMATS = {
     b"CBM1": "CatBoost's binary format. Save it with save_model(path, format='json')",
+    rb'\[\s*\{\s*"nodeid"': "XGBoost's dump format. Save it with save_model('model.json')",
     b"binf": "XGBoost's old binary format. Save it with save_model('model.json')",
     rb'\{\s*"name":\s*"tree",\s*"version"': "LightGBM's dump format, which clips thresholds. "
     "Save it with save_model('model.txt')",
@@ -147,6 +149,9 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
     inputs, is_sparse = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names)))
     if len(inputs) != ensemble.n_columns:
         raise ValueError("its transformers do not give the columns that its estimator takes")
+    if ensemble.takes_categoricals:  # An encoder's output is codes already, whatever the hints say.
+        raw = {c: known for c, known in ensemble.categories.items() if inputs[c].categories is None}
+        ensemble = replace(ensemble, categories=raw)
     model, inputs = fold(ensemble, inputs, names, is_sparse)
     if not all(isinstance(label, str | int | float) for label in model.labels):
         raise refusal("labels that are not text or numbers", "Convert them, and fit it again.")

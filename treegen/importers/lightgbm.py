@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treegen.arrays import Array, Floats
+from treegen.errors import TreegenError, listing
 from treegen.importers import ensemble as shared
 from treegen.importers.ensemble import NO_CHILD, Ensemble, Hints, SourceTree, Verdicts
 from treegen.importers.monotone import border
@@ -179,8 +180,16 @@ def _categories(
     given = {i: known for i, name in enumerate(names) if (known := hints.categories_of(name))}
     _, has_lists, line = tail.rpartition("\npandas_categorical:")
     lists = (json.loads(line) if has_lists else None) or []
-    if len(given) == len(lists) or (given and not lists):
-        return dict(zip(given, lists or given.values(), strict=True))
+    if given and not lists:
+        return given
+    if len(given) == len(lists):
+        for (column, known), stored in zip(given.items(), lists, strict=True):
+            if not set(map(str, known)) & set(map(str, stored)):
+                raise TreegenError(
+                    f"The model lists {listing(stored, 3)} where categories has {names[column]!r}. "
+                    "Name just the columns that had pandas's category type."
+                )
+        return dict(zip(given, lists, strict=True))
     infos = header["feature_infos"].split(" ")
     setting = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
     declared = set(map(int, setting[1].split(","))) if setting else set()
@@ -197,9 +206,16 @@ def _categories(
     def may_pass(column: int) -> bool:
         return len(lists) < len(declared) or column not in declared
 
+    def has_rival(number: int, column: int) -> bool:
+        """Whether a plain column spans all of a list's codes, while this declared one does not."""
+        top = len(lists[number]) - 1
+        is_short = column in declared and str(top) not in infos[column].split(":")
+        return is_short and f"[0:{top}]" in infos
+
     options = _alignments(len(lists), len(infos), fits, may_pass)
     for column, found in enumerate(options):
-        if not found or (len(found) > 1 and infos[column] != "none"):
+        is_unclear = len(found) > 1 or any(has_rival(n, column) for n in found if n is not None)
+        if not found or (is_unclear and infos[column] != "none"):
             raise shared.refusal(
                 f"the column {names[column]!r}",
                 "LightGBM does not record which columns had pandas's category type. Name each "

@@ -38,18 +38,17 @@ class Original:
         module = sys.modules.get(self.ensemble.package)
         return f"{_LIBRARIES[self.ensemble.package]} {getattr(module, '__version__', '')}".strip()
 
-    def connect(self) -> Ask:
-        """Raises ImportError if the library is not installed."""
+    def connect(self) -> tuple[Ask, Callable[[Any], Verdicts]]:
+        """Ways to ask about columns, and about a frame as it is. ImportError if not installed."""
         predict = self.ensemble.connect()
 
-        def ask(columns: dict[int, Column], n_rows: int) -> Verdicts:
+        def answer(rows: Any) -> Verdicts:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                rows = self._rows(columns, n_rows)
                 for transformer in self.transformers:
                     rows = transformer.transform(rows)
                 return predict(rows)
 
-        return ask
+        return lambda columns, n_rows: answer(self._rows(columns, n_rows)), answer
 
     def _rows(self, columns: dict[int, Column], n_rows: int) -> Any:
         ensemble = self.ensemble

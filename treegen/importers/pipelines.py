@@ -28,6 +28,7 @@ def class_name(thing: object) -> str:
 
 def steps_of(thing: Any) -> list[Any]:
     """The transformers and estimator of a pipeline, with those of any pipelines inside it."""
+    thing = getattr(thing, "best_estimator_", thing)
     if class_name(thing) == "Pipeline":
         return [inner for _, step in thing.steps for inner in steps_of(step)]
     return [] if thing is None or thing == "passthrough" else [thing]
@@ -45,6 +46,8 @@ def transformed(steps: Sequence[Any], matrix: Matrix) -> Matrix:
             )
         if not hasattr(step, "n_features_in_"):
             raise not_fitted(step)
+        if getattr(getattr(step, "scale_", None), "dtype", None) == np.float32:
+            raise refusal(f"a {name} that works in float32", "Fit it on float64 columns.")
         matrix = _FOLDS[name](step, matrix)
     return matrix
 

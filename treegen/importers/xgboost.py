@@ -139,7 +139,8 @@ def _trees_in_use(learner: Any, model: Any, width: int, role: str | None) -> int
     if role is None and best < count:
         notify(
             f"This booster did best after {rounds} rounds, but Booster.predict uses them all, and "
-            f"so does treegen. To stop there, import booster[:{rounds}]."
+            f"so does treegen. To stop there, import booster[:{rounds}]. A slice forgets the "
+            "names of categories, so pass any as categories."
         )
     return best if role else count
 
@@ -236,13 +237,11 @@ def _categories(learner: Any, model: Any, names: Sequence[str], hints: Hints) ->
             found[column] = values.astype(_NUMBER_TYPES[encodings[column]["type"]])
         elif given:
             found[column] = given
-        elif "cats" not in model:
+        elif "cats" not in model or learner.get("feature_names"):
             raise shared.refusal(
                 f"the categories of {name!r}",
-                f"XGBoost before 3.1 stores no names for them. {_remedy(name)}",
+                f"XGBoost stores no names for them before 3.1, or in a slice. {_remedy(name)}",
             )
-        elif learner.get("feature_names"):
-            notify(f"{name!r} takes category codes, as the model has no names. {_remedy(name)}")
     return found
 
 

@@ -126,6 +126,13 @@ class Model(Record):
                 f"{len(self.features):,}. Give them in the order of feature_names."
             )
         names = table.names if table.positional else self.feature_names
+        spaced = {name.replace(" ", "_"): name for name in table.names if " " in name}
+        lost = sorted(set(names).difference(table.names).intersection(spaced))
+        if lost and self.algorithm == "LightGBM":
+            raise TreegenError(
+                f"LightGBM stored the column {spaced[lost[0]]!r} as {lost[0]!r}. Import the "
+                "model with feature_names, or --feature-names, to give the true names."
+            )
         return [table.column(names[index]) for index in self.used_features]
 
     def _encode(self, data: object) -> tuple[walk.Forest, Floats | list[Array], int]:

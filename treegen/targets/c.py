@@ -214,7 +214,7 @@ def _nodes(rules: RuleList, header: _Header) -> dict[str, Any]:
     }
 
 
-def check_layout(layout: str | None, to: str, integer: bool) -> None:
+def check_layout(layout: str | None, to: str | None, integer: bool) -> None:
     if layout is not None and (to != "c" or integer):
         other = "integer C" if integer else to
         raise TreegenError(f"layout applies only to C on doubles. Leave it out for {other}.")

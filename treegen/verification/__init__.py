@@ -141,7 +141,7 @@ class Verifier:
             cases = on_inputs(self.rules, cases, self._inputs)
         if self._original is not None:
             try:
-                return consult(self._original, cases)
+                return consult(self._original, cases, None if self._inputs else data)
             except ImportError as error:
                 self._absent = error.name
         return cases, None

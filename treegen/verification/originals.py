@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,10 +56,10 @@ _DOUBTFUL: list[Callable[[Feature, Column], Flags]] = [
 ]
 
 
-def consult(original: Original, cases: Cases) -> tuple[Cases, Reference]:
+def consult(original: Original, cases: Cases, data: Any) -> tuple[Cases, Reference]:
     """The cases, with a mended copy of each row that the library rejects, and its answers."""
     try:
-        ask = original.connect()
+        ask, answer = original.connect()
         rejected = _rejected_cells(original, ask, cases)
         is_rejected = np.any([np.zeros(len(cases), bool), *rejected.values()], axis=0)
         copies, random = np.flatnonzero(is_rejected), np.random.default_rng(0)
@@ -74,8 +75,24 @@ def consult(original: Original, cases: Cases) -> tuple[Cases, Reference]:
         raise
     except Exception as error:  # Each library has errors of its own.
         raise Unavailable(f"{original.library} gave no answers: {first_line(error)}") from None
+    if hasattr(data, "shape") and (own := _own_verdicts(original, answer, data)):
+        probes = rows >= cases.n_user_rows
+        pairs = zip(own, verdicts, strict=True)
+        joined: list[Any] = [b if b is None else np.concatenate([a, b[probes]]) for a, b in pairs]
+        rows, verdicts = np.append(np.arange(cases.n_user_rows), rows[probes]), Verdicts(*joined)
     tolerances = original.ensemble.score_tolerance, original.ensemble.tolerance
     return cases, Reference(original.library, rows, verdicts, tolerances)
+
+
+def _own_verdicts(
+    original: Original, answer: Callable[[Any], Verdicts], data: Any
+) -> Verdicts | None:
+    """Rows rebuilt from an import share any mistake in it, so the user's own go in untouched."""
+    names = original.model.feature_names
+    try:
+        return answer(data[names] if set(names) <= set(getattr(data, "columns", ())) else data)
+    except Exception:  # The library rejects a row, or this kind of table.
+        return None
 
 
 def _sample(column: Column) -> Column:
