@@ -238,8 +238,30 @@ def run_c(model, body, folder, *flags):
 def test_c_encodes_numbers_and_booleans_given_as_text(tmp_path):
     model = treegen.load({"flag": {True: "a", False: {"n": {1: "b", 20: "a"}}}})
     calls = ['0, " TRUE"', '0, "false"', '0, "1"', '1, "20"', '1, "1.0"', '1, "one"', "1, NULL"]
+    calls += ['0, "true\\r\\n"', '1, "20\\n"', '1, "0x14"', '0, "true story"']
     body = "".join(f'printf("%g\\n", model_encode({call}));' for call in calls)
-    assert run_c(model, body, tmp_path) == ["1", "0", "1", "20", "1", "nan", "nan"]
+    assert run_c(model, body, tmp_path) == ["1", "0", "1", "20", "1", "nan", "nan", "1", "20", "nan", "nan"]
+
+
+def test_c_encodes_a_number_column_as_its_number(tmp_path):
+    model = treegen.load({"x": {"<= 1.5": "low", "> 1.5": "high"}})
+    assert run_c(model, 'printf("%g", model_encode(0, "49.5"));', tmp_path) == ["49.5"]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut(pd.Series([1, 5, 9]), 3),
+        pd.Series([b"p", b"q", b"r"]),
+        pd.Series([2**60, "x", 2**60 + 1]),
+        pd.Series([1, 2, None], dtype="Int64"),
+        pd.Series(["p", "q", None], dtype="string"),
+    ],
+)
+def test_python_takes_the_cells_of_the_training_frame(column):
+    model = treegen.train({"x": column}, list("abc"), prune="none")
+    assert model.predict({"x": column}).tolist() == list("abc")
+    assert [generated(model)["predict"]({"x": cell}) for cell in column] == list("abc")
 
 
 def test_c_refuses_fast_math(tmp_path):

@@ -123,8 +123,7 @@ class Feature:
         if not self.is_text:
             number = read_scalar(value) if self.is_boolean else read_number(value)
             return math.nan if number is None else self._codes.get(number, UNSEEN)
-        if self.trim and isinstance(value, str):
-            value = value.strip(" ")
+        value = str(value).strip(" ") if self.trim else str(value)
         return self._codes.get(value, math.nan if value == "" else UNSEEN)
 
 

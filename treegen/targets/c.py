@@ -25,6 +25,8 @@ _LEAVES_IN_A_FUNCTION = 400
 _MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
 _LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
 _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES", "UNSEEN")
+# With these prefixes, a column named `max` would redefine a macro of the C library.
+_LIBRARY_PREFIX = re.compile(r"(U?INT(_?(LEAST|FAST))?(\d+|MAX|PTR)?|L?DBL|FLT|SIZE|PTRDIFF|WCHAR|RAND|FP)")
 _SYNTAX = common.Syntax(
     number=repr,
     number_is_missing="isnan({})",
@@ -214,10 +216,14 @@ def _nodes(rules: RuleList, header: _Header) -> dict[str, Any]:
     }
 
 
+def check_prefix(name: str) -> None:
+    if _LIBRARY_PREFIX.fullmatch(name.upper()):
+        raise TreegenError(f"C's own headers use the prefix {name!r}. Choose another name.")
+
+
 def check_layout(layout: str | None, to: str | None, integer: bool) -> None:
     if layout is not None and (to != "c" or integer):
-        other = "integer C" if integer else to
-        raise TreegenError(f"layout applies only to C on doubles. Leave it out for {other}.")
+        raise TreegenError("layout applies only to C on doubles. Leave it out.")
     if layout is not None and layout not in LAYOUTS:
         raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
 
@@ -283,7 +289,7 @@ def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
         text_features=constants("is_text"),
         trimmed_features=constants("trim"),
         boolean_features=constants("is_boolean"),
-        has_codes=any(f.categories and not f.is_text for f in model.features),
+        has_numbers=not all(feature.is_text for feature in model.features),
         members=header.members,
         bands=[
             (header.features[index], low, high, "NAN" if value is None else value)

@@ -96,6 +96,8 @@ def export_java(rules: RuleList, name: str, package: str | None) -> str:
     model, name = rules.model, class_name(name)
     if _TAKEN.fullmatch(name):
         raise TreegenError(f"The Java class uses another class called {name}. Choose another name.")
+    if package is not None and package.partition(".")[0] == "java":
+        raise TreegenError("Java keeps the package 'java' for itself. Write it as com.example.")
     for part in [] if package is None else package.split("."):
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", part) or _KEYWORDS.fullmatch(part):
             raise TreegenError(f"{package!r} cannot name a Java package. Write it as com.example.")

@@ -32,7 +32,7 @@ def export_template(rules: RuleList, template: FilePath, name: str) -> str:
     jinja.filters |= {"quoted": _quoted, "one_line": common.one_line, "utf8": _utf8}
     context = _context(rules, name)
     try:
-        return jinja.from_string(source).render(context)
+        return jinja.from_string(source).render(context).encode().decode()  # It must be UTF-8.
     except (TreegenError, MemoryError):
         raise
     except Exception as error:  # A template can raise anything, and it is the user's to mend.
@@ -75,6 +75,7 @@ def _context(rules: RuleList, name: str) -> dict[str, Any]:
             "kind": "text" if feature.is_text else feature.kind,
             "is_used": index in used,
             "categories": list(feature.categories),
+            "aliases": {alias: feature.categories[c] for c, alias in feature.aliases.items()},
             "trim": feature.trim,
             "bands": [band._asdict() for band in feature.bands],
         }
