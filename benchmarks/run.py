@@ -19,6 +19,7 @@ SECTIONS = {
     "languages": "scoring_languages.main",
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
+    "databases": "databases.main",
     "memory": "footprint.memory",
     "startup": "footprint.startup",
 }

@@ -62,8 +62,12 @@ def in_sqlite(query, columns, rows, table="data"):
 def require(tool):
     """Skip without an optional compiler, except in CI."""
     if not shutil.which(tool):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+        absent(tool)
     return tool
+
+
+def absent(tool):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
 
 
 class Run(NamedTuple):

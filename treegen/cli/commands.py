@@ -19,13 +19,14 @@ from treegen.errors import TreegenError, counted, listing, notify
 from treegen.importers import open_source
 from treegen.model.schema import UNSEEN
 from treegen.targets import SUFFIXES, language_of
-from treegen.targets.dialects import DIALECTS
+from treegen.targets.dialects import BUILT_IN
 from treegen.targets.java import class_name
 from treegen.verification import Verifier
+from treegen.verification.engines.clients import dialect_of
 
 _FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!])", re.DOTALL)
 # Each target that `verify` checks when none is named, as (language, dialect).
-EVERY_TARGET = [(to, d) for to in SUFFIXES for d in (DIALECTS if to == "sql" else [None])]
+EVERY_TARGET = [(to, d) for to in SUFFIXES for d in (BUILT_IN if to == "sql" else [None])]
 
 AllowPickle = Annotated[
     bool,
@@ -189,6 +190,10 @@ def export(
     package: str | None = None,
     declarations: bool = False,
     template: Path | None = None,
+    shape: str | None = None,
+    view: str | None = None,
+    outputs: str | None = None,
+    keep: str | None = None,
     allow_pickle: AllowPickle = False,
 ) -> None:
     """Write a model as source code.
@@ -204,7 +209,7 @@ def export(
     name
         The prefix of the names in C, or the name of the Java class.
     dialect
-        sqlite (the default) or duckdb.
+        sqlite (the default), duckdb, postgres, mysql, clickhouse or spark.
     table
         The table that the SQL reads; data by default.
     layout
@@ -219,6 +224,14 @@ def export(
         Write the JavaScript module's TypeScript declarations, for a .d.ts file.
     template
         A Jinja template of your own, to render in place of a language.
+    shape
+        The SQL's form: select (the default), view, dbt, or case for a bare expression.
+    view
+        The name of the view to create; TABLE_scored by default.
+    outputs
+        Some of prediction, probabilities, scores and rule, as in prediction=risk,rule.
+    keep
+        The table's columns that the SQL returns, separated by commas; all by default.
     """
     protect([model, template], [output])
     if to is None and template is None:
@@ -238,6 +251,10 @@ def export(
         package=package,
         declarations=declarations,
         template=template,
+        shape=shape,
+        view=view,
+        outputs=outputs,
+        keep=keep,
     )
     emit(code, output)
     if to == "java" and output and output.name != (wanted := f"{class_name(name)}.java"):
@@ -257,6 +274,7 @@ def verify(
     integer: Integer = False,
     scale: Scales = None,
     bits: Bits = None,
+    connect: str | None = None,
     allow_pickle: AllowPickle = False,
 ) -> int:
     """Run generated code, and compare it with the model and any library that made it.
@@ -270,24 +288,29 @@ def verify(
     to
         python, c, sql, javascript or java. By default, the file's language, or the first three.
     dialect
-        sqlite (the default) or duckdb.
+        sqlite (the default), duckdb, postgres, mysql, clickhouse or spark.
     data
         A CSV file of rows to check, besides treegen's own.
     file
         Generated code on disk, to check in place of a fresh export.
     table
-        The table that the SQL reads.
+        The table that the SQL reads. With --connect, a sample of its rows is checked too.
+    connect
+        A postgresql:// or mysql:// URL of the server to run the SQL on.
     layout
         The layout of C to check: branches, nodes or ranks.
     """
     source = open_source(model, allow_pickle=allow_pickle)
     verifier = Verifier(source, data, integer=integer, scale=_by_column(scale), bits=bits)
+    dialect = dialect or (None if connect is None else dialect_of(connect))
     checks = [(to, dialect)] if to or dialect or file or layout or integer else list(EVERY_TARGET)
     results = []
     for language, engine in checks:
         own_table = table if engine or len(checks) == 1 else None
         results.append(
-            verifier.check(language, dialect=engine, file=file, table=own_table, layout=layout)
+            verifier.check(
+                language, dialect=engine, file=file, table=own_table, layout=layout, connect=connect
+            )
         )
         print(results[-1], flush=True)
     if any(result.status == "failed" for result in results):

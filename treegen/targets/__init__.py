@@ -18,6 +18,7 @@ from treegen.targets.java import export_java
 from treegen.targets.javascript import export_declarations, export_javascript
 from treegen.targets.python import export_python
 from treegen.targets.sql import export_sql
+from treegen.targets.sql.options import Keep, Outputs, make_request
 from treegen.targets.user_template import export_template
 
 SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}  # What `build` writes.
@@ -53,12 +54,18 @@ def export(
     package: str | None = None,
     declarations: bool = False,
     template: FilePath | None = None,
+    shape: str | None = None,
+    view: str | None = None,
+    outputs: Outputs | None = None,
+    keep: Keep | None = None,
 ) -> str:
     """Return code that predicts as `model` does, which is anything that `load` takes.
 
     `name` prefixes the symbols in C. For SQL, `dialect` is sqlite by default and `table` is data,
     and `probabilities` adds a column for each class, and an ensemble's scores.
     For C, `layout` is branches, nodes or ranks; by default, the fastest for the model.
+    `shape` is select, view (named `view`), dbt or case. `outputs` lists some of prediction,
+    probabilities, scores and rule, or maps them to names. `keep` lists the columns to return.
 
     `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
     times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
@@ -74,6 +81,7 @@ def export(
         raise TreegenError("package applies only to Java. Leave it out.")
     if declarations and to != "javascript":
         raise TreegenError("declarations applies only to JavaScript. Leave it out.")
+    check_target(to, shape=shape, view=view, outputs=outputs, keep=keep)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
@@ -90,7 +98,9 @@ def export(
         return export_java(rules, name, package)
     if to == "sql":
         table = "data" if table is None else table
-        return export_sql(rules, find_dialect(dialect), table, probabilities)
+        shape = "view" if shape is None and view is not None else shape
+        request = make_request(rules.model, shape, outputs, keep, probabilities)
+        return export_sql(rules, find_dialect(dialect), table, request, view)
     return export_c(rules, name, layout) if to == "c" else export_python(rules)
 
 

@@ -1,119 +1,293 @@
-"""How SQL engines differ."""
+"""How SQL engines differ. Formats take their operand as `{x}`."""
 
-import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from treegen.errors import TreegenError, suggestion
+from treegen.targets import sql_literals as literals
 
 # Stands for a line break inside a name until the layout is done, so that it is not indented.
 NAME_BREAK = "\0"
-_MOST_PARTS = 50
+_NUMERAL = "'^ *[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?{more}) *$'"
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Expressions that read a raw column of any type. Gaps become NULL, unless `gap` differs."""
+
+    number: str  # Text that is no number is an error.
+    code: str  # For categories that are numbers. Other text is missing.
+    parsed: str  # The number in a column that is not stored as text, else NULL.
+    text: str  # Compares byte for byte, whatever the column's collation.
+    trimmed: str = "TRIM({x})"  # Of the text.
+    unless_empty: str = "NULLIF({x}, '')"
+    inline_text: str = "({x})"  # Text that no stage has stored.
+    gap: str = "NULL"  # What `number` gives for a gap, and the tests for it.
+    is_gap: str = "{} IS NULL"
+    is_no_gap: str = "{} IS NOT NULL"
+    gap_filled: str = "COALESCE({x}, {value})"
+    gap_is_above: bool = False
+    flag: str = ""  # A slower `number` that takes booleans, if `number` does not.
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Each array format takes its items as `{x}`. Indexes start at 1."""
+
+    of_anything: str = "[{x}]"
+    of_doubles: str = "[{x}]"
+    of_integers: str = "[{x}]"
+    item: str = "{x}[{index}]"
+    count: str = ""  # 1 or 0 from a test. Set where walking arrays can be faster than CASE.
+    mapped: str = ""  # Set where that is fastest with all trees in one array.
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """Formats take the raw column as `{x}`."""
-
     name: str
+    # How a query names values on the way without returning them. See templates/sql/.
+    layout: Literal["struct", "except", "subquery", "lateral", "json_table"]
     quote: str
-    number: Callable[[float], str]
-    character: str  # The function that makes a character from its code.
-    greatest: str
-    read_number: str
-    read_code: str  # For categories that are numbers; other text is missing.
-    read_text: str
-    read_trimmed: str
-    read_parsed: str  # The number in a column that is not stored as text, else NULL.
+    string: Callable[[str], str]
+    read: Readers
     to_float32: str  # A double, rounded to the nearest float32.
-    float32: str  # The type whose sums round that way, if there is one.
-    fence: str  # Stops the engine from computing a stage's columns again wherever they are used.
-    # SQLite cannot drop helper columns from `*`, so it names values in a subquery for each output.
-    stages_per_output: bool
+    read_lazily: Readers | None = None  # Cheaper where a column is read anew for each test.
+    float32: str = ""  # The type whose sums round that way, if there is one.
+    float32_step: str = ""  # Otherwise, what rounds each step of a sum.
+    number: Callable[[float], str] = literals.with_exponent  # To compare with a double.
+    typed: str = "{x}"  # Makes a double of such a number.
+    infinity: str = ""
+    greatest: str = "GREATEST"
+    log1p: str = "LN(1 + {x})"
+    arrays: Arrays | None = None
+    whole_row: str = "{x}"  # What hands on every column of the table `x`.
+    fence: str = ""  # Stops the engine from computing a stage's columns again where they are used.
+    resume: str = "{x}"  # Stops it from merging the stages of a sum into one deep expression.
+    exp_raises: bool = False  # Whether EXP is an error where it overflows or underflows.
+    ignores_case: bool = True
+    bad_name: str = r"\0"  # Matches in the names that the engine cannot take.
+    longest_name: int = 2**31  # In bytes.
+    nesting: int = 24  # The most CASEs inside each other.
+    most_stages: int = 2**31
+    settings: tuple[str, ...] = ()  # What a query of `large` characters or more needs first.
+    why_settings: str = ""
+    large: int = 0
+
+    @property
+    def is_columnar(self) -> bool:
+        """Whether it works on many rows at a time."""
+        return self.layout in ("struct", "except")
 
     def identifier(self, name: str) -> str:
-        if not name or "\0" in name:
-            raise TreegenError(f"SQL cannot name a column or table {name!r}. Rename it.")
+        if not name or re.search(self.bad_name, name) or len(name.encode()) > self.longest_name:
+            raise TreegenError(f"{self.name} cannot name a column or table {name!r}. Rename it.")
+        if self.layout == "except":  # Only ClickHouse reads escapes in names.
+            name = name.replace("\\", "\\\\")
         escaped = name.replace(self.quote, self.quote * 2).replace("\n", NAME_BREAK)
         return self.quote + escaped + self.quote
 
-    def string(self, text: str) -> str:
-        """Control characters are spelled by code, as editors and clients change line ends."""
-        parts = [
-            f"{self.character}({ord(part)})" if index % 2 else "'" + part.replace("'", "''") + "'"
-            for index, part in enumerate(re.split(r"([\x00-\x1f])", text))
-            if part
-        ]
-        while len(parts) > _MOST_PARTS:
-            parts = [f"({' || '.join(group)})" for group in batches(parts, _MOST_PARTS)]
-        return " || ".join(parts) or "''"
+    def qualified(self, name: str) -> str:
+        return ".".join(map(self.identifier, name.split(".")))
 
+    def double(self, value: float) -> str:
+        return self.typed.format(x=self.number(value))
 
-def batches(items: list[str], size: int) -> list[list[str]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _sqlite_number(value: float) -> str:
-    """SQLite before 3.54 can misread a literal by one step, so spell those at risk another way."""
-    if value == 0 or 1e-45 < abs(value) < 1e39:
-        # It errs only where the decimal lies almost halfway between two doubles.
-        step = math.ulp(math.nextafter(value, 0))
-        is_safe = abs(Decimal(repr(value)) - Decimal(value)) <= Decimal(0.49 * step)
-        return repr(value) if is_safe else f"{value:.16e}"
-    fraction, exponent = math.frexp(value)
-    whole, rest = divmod(abs(exponent - 53), 62)
-    factors = [str(2**62)] * whole + [str(2**rest)]
-    sign = " * " if exponent > 53 else " / "
-    return "(" + sign.join([f"CAST({int(fraction * 2**53)} AS REAL)", *factors]) + ")"
-
-
-def _with_exponent(value: float) -> str:
-    """Without an exponent, a literal would be a decimal."""
-    text = repr(value)
-    return text if "e" in text else text.removesuffix(".0") + "e0"
+    def folded(self, name: str) -> str:
+        """Equal for names that the engine takes for the same."""
+        if self.layout == "subquery" or self.name == "DuckDB":  # These fold ASCII only.
+            return name.encode().lower().decode()
+        return name.lower() if self.ignores_case else name
 
 
 # Comparing with a REAL makes SQLite convert text that spells a number; other text sorts above.
 _SQLITE_IF_NUMBER = "CASE WHEN {x} <= CAST(9e999 AS REAL) THEN CAST({x} AS REAL)"
 
-DIALECTS = {
-    "sqlite": Dialect(
-        name="SQLite",
-        quote="`",  # A misspelt name in double quotes would be read as a string.
-        number=_sqlite_number,
-        character="CHAR",
-        greatest="MAX",
+_SQLITE = Dialect(
+    name="SQLite",
+    layout="subquery",
+    quote="`",  # A misspelt name in double quotes would be read as a string.
+    string=literals.concatenated("CHAR"),
+    read=Readers(
         # A bad JSON path is SQLite's one way to raise an error with a message from a SELECT.
-        read_number=_SQLITE_IF_NUMBER
-        + "\n     WHEN TRIM({x}) <> '' THEN JSON_EXTRACT(0, 'not a number: ' || {x}) END",
-        read_code=_SQLITE_IF_NUMBER + " END",
-        read_text="{x} || ''",
-        read_trimmed="TRIM({x})",
-        read_parsed="+{x}",
-        to_float32="({x} * 536870913 - ({x} * 536870913 - {x}))",  # Veltkamp's split, by 2^29 + 1.
-        float32="",
-        fence="LIMIT -1 OFFSET 0",
-        stages_per_output=True,
+        number=_SQLITE_IF_NUMBER + "\n     WHEN TRIM({x}) NOT IN ('', 'NA')"
+        " THEN JSON_EXTRACT(0, 'not a number: ' || {x}) END",
+        code=_SQLITE_IF_NUMBER + " END",
+        parsed="+{x}",
+        text="{x} || ''",
     ),
-    "duckdb": Dialect(
-        name="DuckDB",
-        quote='"',
-        number=_with_exponent,
-        character="CHR",
-        greatest="GREATEST",
-        read_number="NULLIF(CAST({x} AS DOUBLE), 'NaN')",
-        read_code="NULLIF(TRY_CAST({x} AS DOUBLE), 'NaN')",
-        read_text="CAST({x} AS VARCHAR)",
-        read_trimmed="TRIM(CAST({x} AS VARCHAR), ' ')",
-        read_parsed="IF(TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*', NULL, TRY_CAST({x} AS DOUBLE))",
-        to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
-        float32="FLOAT",
-        fence="",
-        stages_per_output=False,
+    to_float32="({x} * 536870913 - ({x} * 536870913 - {x}))",  # Veltkamp's split, by 2^29 + 1.
+    number=literals.sqlite_number,
+    greatest="MAX",
+    nesting=9,  # SQLite 3.40's parser holds 18, less what the query around them takes.
+    fence="LIMIT -1 OFFSET 0",
+)
+
+_DUCKDB = Dialect(
+    name="DuckDB",
+    layout="struct",
+    quote='"',
+    string=literals.concatenated("CHR"),
+    read=Readers(
+        # TRY hides a Parquet file's statistics, by which DuckDB would conclude that it has no NaN.
+        number="NULLIF(CAST(TRY({x}) AS DOUBLE), 'NaN')",
+        code="NULLIF(TRY_CAST(TRY({x}) AS DOUBLE), 'NaN')",
+        parsed="IF(TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*', NULL, TRY_CAST({x} AS DOUBLE))",
+        text='CAST({x} AS VARCHAR) COLLATE "C"',
+        trimmed="TRIM({x}, ' ')",
     ),
+    to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
+    float32="FLOAT",
+    infinity="CAST('Infinity' AS DOUBLE)",
+    # Text is parsed far faster than a list of literals.
+    arrays=Arrays(
+        of_doubles="CAST('[{x}]' AS DOUBLE[])",
+        of_integers="CAST('[{x}]' AS BIGINT[])",
+        count="CAST({x} AS BIGINT)",
+    ),
+)
+
+# PostgreSQL casts no boolean to a double, and a cast through text would not widen a real.
+_POSTGRES_BY_TYPE = (
+    "NULLIF(CASE pg_typeof({x})"
+    "\n     WHEN 'boolean'::regtype THEN {x}::text::boolean::int"
+    "\n     WHEN 'real'::regtype THEN {x}::text::real"
+    "\n     ELSE %s END, 'NaN')"
+)
+_POSTGRES_IF = _POSTGRES_BY_TYPE % "CASE WHEN %s THEN {x}::text::float8 END"
+
+_POSTGRES_READ = Readers(
+    number="NULLIF({x}::float8, 'NaN')",
+    flag=_POSTGRES_BY_TYPE % "{x}::text::float8",
+    code=_POSTGRES_IF % ("{x}::text ~* " + _NUMERAL.format(more="|inf|infinity")),
+    parsed=_POSTGRES_IF % "pg_typeof({x}) IN ('int2', 'int4', 'int8', 'numeric', 'float8')",
+    text='{x}::text COLLATE "C"',
+)
+
+_POSTGRES = Dialect(
+    name="PostgreSQL",
+    layout="lateral",
+    quote='"',
+    string=literals.postgres_string,
+    read=_POSTGRES_READ,
+    # NaN sorts above every number, so only a test for larger ones needs to look out for it.
+    read_lazily=replace(
+        _POSTGRES_READ,
+        number="{x}::float8",
+        is_gap="NULLIF({}, 'NaN') IS NULL",
+        is_no_gap="{} <> 'NaN'",
+        gap_is_above=True,
+    ),
+    to_float32="({x})::real::float8",
+    float32="real",
+    number=repr,
+    typed="{x}::float8",
+    infinity="'Infinity'::float8",
+    arrays=Arrays("(ARRAY[{x}])", "('{{{x}}}'::float8[])", "('{{{x}}}'::int[])"),
+    fence="OFFSET 0",
+    exp_raises=True,
+    ignores_case=False,
+    longest_name=63,
+    settings=("SET jit = off",),
+    why_settings="Compiling a query this large takes far longer than running it.",
+    large=4_000,
+)
+
+_MYSQL = Dialect(
+    name="MySQL",
+    layout="json_table",
+    quote="`",
+    string=literals.mysql_string,
+    read=Readers(
+        number="{x}",
+        # Only numbers and dates have a coercibility above 4.
+        code="IF(COERCIBILITY({x}) > 4 OR {x} REGEXP "
+        + _NUMERAL.format(more="")
+        + ", CAST({x} AS DOUBLE), NULL)",
+        parsed="IF(COERCIBILITY({x}) > 4, CAST({x} AS DOUBLE), NULL)",
+        text="CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
+        inline_text="CAST({x} AS BINARY)",
+        unless_empty="IF(LENGTH({x}) > 0, {x}, NULL)",  # Comparing would ignore spaces.
+    ),
+    to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
+    float32_step="CAST({x} AS FLOAT)",
+    exp_raises=True,
+    bad_name=r"[\0\U00010000-\U0010ffff]|\s$",
+    longest_name=192,
+    most_stages=58,  # A query joins 61 tables at most.
+)
+
+_CLICKHOUSE = Dialect(
+    name="ClickHouse",
+    layout="except",
+    quote='"',
+    string=literals.clickhouse_string,
+    read=Readers(
+        # NaN fails every comparison as NULL does, and a column that cannot be NULL is faster.
+        number="ifNull(toFloat64({x}), nan)",
+        gap="nan",
+        is_gap="isNaN({})",
+        is_no_gap="NOT isNaN({})",
+        gap_filled="if(isNaN({x}), {value}, {x})",
+        # IN tells -0 from 0, and adding 0 makes them one.
+        code="if(isNaN(CAST({x} AS Nullable(Float64))), NULL, CAST({x} AS Nullable(Float64)) + 0)",
+        parsed="if(match(toTypeName({x}), 'String|Enum'), NULL, CAST({x} AS Nullable(Float64)))",
+        text="toString({x})",
+        trimmed="trimBoth({x})",
+    ),
+    to_float32="toFloat64(toFloat32({x}))",
+    float32_step="toFloat32({x})",
+    log1p="log1p({x})",
+    infinity="inf",
+    whole_row="*",
+    arrays=Arrays(count="({x})", mapped="arrayMap({item} -> {body}, {x})"),
+    ignores_case=False,
+    settings=(
+        "SET max_query_size = 1000000000",
+        "SET max_ast_elements = 100000000",
+        "SET max_expanded_ast_elements = 100000000",
+        "SET max_subquery_depth = 10000",
+        "SET compile_expressions = 0",
+    ),
+    why_settings="The query is too large for the default limits, and for compiling.",
+    large=100_000,
+)
+
+_SPARK = Dialect(
+    name="Spark",
+    layout="struct",
+    quote="`",
+    string=literals.spark_string,
+    read=Readers(
+        number="NANVL(CAST({x} AS DOUBLE), NULL)",
+        code="NANVL(TRY_CAST({x} AS DOUBLE), NULL) + 0",
+        parsed="IF(TYPEOF({x}) RLIKE 'string|char', NULL, TRY_CAST({x} AS DOUBLE))",
+        text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
+    ),
+    to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
+    float32="FLOAT",
+    arrays=Arrays("ARRAY({x})", "ARRAY({x})", "ARRAY({x})", "ELEMENT_AT({x}, {index})"),
+    whole_row="STRUCT({x}.*) AS {x}",
+    resume="NANVL({x}, {x})",  # Spark does not inline a column that is named twice.
+    bad_name=r"\0|\$\{",
+    settings=(
+        "SET spark.sql.codegen.wholeStage = false",
+        "SET spark.sql.codegen.factoryMode = NO_CODEGEN",
+    ),
+    why_settings="Compiling a query this large takes far longer than running it.",
+    large=50_000,
+)
+
+DIALECTS = {
+    "sqlite": _SQLITE,
+    "duckdb": _DUCKDB,
+    "postgres": _POSTGRES,
+    "mysql": _MYSQL,
+    "clickhouse": _CLICKHOUSE,
+    "spark": _SPARK,
 }
+BUILT_IN = ("sqlite", "duckdb")  # Their engines come with treegen.
 
 
 def find_dialect(name: str | None) -> Dialect:

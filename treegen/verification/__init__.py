@@ -12,7 +12,7 @@ import numpy as np
 from treegen.arrays import Array, Ints
 from treegen.compiler.rules import RuleList
 from treegen.data.plain_data import decode_text
-from treegen.errors import counted
+from treegen.errors import TreegenError, counted
 from treegen.files import FilePath, read_bytes
 from treegen.importers import open_source
 from treegen.importers.ensemble import Hints, Verdicts
@@ -21,17 +21,18 @@ from treegen.model.model import Model
 from treegen.targets import check_target, export, language_of
 from treegen.targets.c import check_layout
 from treegen.targets.common import FINGERPRINT
-from treegen.targets.dialects import DIALECTS, find_dialect
+from treegen.targets.dialects import DIALECTS
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
+from treegen.verification.engines.clients import dialect_of
 from treegen.verification.firmware import check_options, on_inputs, run_firmware
 from treegen.verification.originals import Reference, consult
 from treegen.verification.run_c import run_c
 from treegen.verification.run_languages import run_java, run_javascript
 from treegen.verification.run_python import run_python
-from treegen.verification.run_sql import run_sql
+from treegen.verification.run_sql import run_on_sample, run_sql, storable
 
 PROBABILITY_TOLERANCE = 1e-12
 _MOST_EXAMPLES = 5
@@ -100,6 +101,7 @@ def verify(
     integer: bool = False,
     scale: Scale | None = None,
     bits: int | None = None,
+    connect: str | None = None,
     feature_names: Sequence[str] | None = None,
     categories: Any = None,
     allow_pickle: bool = False,
@@ -108,11 +110,28 @@ def verify(
 
     With `file`, that file is run in place of freshly generated code. Given another library's
     model, the code is compared with that library too. The last three options are those of `load`.
+
+    `connect` is the URL of a PostgreSQL or MySQL server to run SQL on. With `table`, a sample of
+    that table's own rows is checked there too.
     """
     if not isinstance(model, RuleList):
         model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
     verifier = Verifier(model, data, integer=integer, scale=scale, bits=bits)
-    return verifier.check(to, dialect=dialect, file=file, table=table, layout=layout)
+    return verifier.check(
+        to, dialect=dialect, file=file, table=table, layout=layout, connect=connect
+    )
+
+
+def _with_sample(probed: Verification, sampled: Verification, table: str) -> Verification:
+    note = f"{counted(sampled.rows, 'row')} came from {table}"
+    return replace(
+        probed,
+        status=sampled.status if probed.ok else probed.status,
+        rows=probed.rows + sampled.rows,
+        mismatches=probed.mismatches + sampled.mismatches,
+        examples=(*sampled.examples, *probed.examples)[:_MOST_EXAMPLES],
+        note="; ".join(filter(None, [note, probed.note])),
+    )
 
 
 class Verifier:
@@ -154,7 +173,12 @@ class Verifier:
         file: FilePath | None = None,
         table: str | None = None,
         layout: str | None = None,
+        connect: str | None = None,
     ) -> Verification:
+        if connect is not None:
+            if dialect not in (None, spoken := dialect_of(connect)):
+                raise TreegenError(f"That server speaks {spoken}. Leave the dialect out.")
+            dialect = spoken
         to = to or ("sql" if dialect else "c" if layout or self._inputs else language_of(file))
         check_target(to, dialect=dialect, table=table)
         code = None if file is None else decode_text(read_bytes(file), str(file))
@@ -169,11 +193,11 @@ class Verifier:
             fresh = export(self.rules, to, dialect=dialect, table=table, layout=layout)
         # An edit can be anywhere, so a file that is not the fresh export gets every probe.
         exhaustive = code not in (None, fresh)
-        result = self._run(fresh if code is None else code, to, dialect, table, exhaustive)
+        result = self._run(fresh if code is None else code, to, dialect, table, exhaustive, connect)
         if code is None and to == "sql" and result.ok:
             detailed = export(self.rules, to, dialect=dialect, table=table, probabilities=True)
             if detailed != fresh:
-                result = self._run(detailed, to, dialect, table, exhaustive)
+                result = self._run(detailed, to, dialect, table, exhaustive, connect)
         stamp = FINGERPRINT.search(code or "")
         if stamp and stamp[1] != self.model.fingerprint:
             note = "it was generated from another model, so export it again"
@@ -181,13 +205,24 @@ class Verifier:
         return result
 
     def _run(
-        self, code: str, to: str, dialect: str | None, table: str | None, exhaustive: bool
+        self,
+        code: str,
+        to: str,
+        dialect: str | None,
+        table: str | None,
+        exhaustive: bool,
+        connect: str | None = None,
     ) -> Verification:
         target = dialect or to
         try:
             cases, reference = self._cases(exhaustive)
             if to == "sql":
-                answers = run_sql(code, self.model, cases, find_dialect(dialect), table)
+                cases = storable(cases, target)
+                answers = run_sql(code, self.model, cases, target, table, connect)
+                if connect is not None and table is not None:
+                    probed = self._compare(target, answers, cases, reference)
+                    own, answers = run_on_sample(code, self.model, target, table, connect)
+                    return _with_sample(probed, self._compare(target, answers, own, None), table)
             elif self._inputs:
                 answers = run_firmware(code, self.model, cases, self._inputs)
             else:
@@ -207,6 +242,10 @@ class Verifier:
         shares = model.probabilities(scores) if model.labels else None
         verdicts = Verdicts(model.decide(scores), scores, shares)
         checks = self._checks(answers, verdicts, np.arange(len(cases)), 0, PROBABILITY_TOLERANCE)
+        if answers.rules is not None:
+            ids = self.rules.rule_of_leaf[0][model.leaves(cases.table(model))[:, 0]]
+            off = np.flatnonzero(ids != answers.rules)
+            checks.append(_Differences("rule", off, ids[off], answers.rules[off]))
         notes = ["the probes at splits are a sample"] * cases.is_sample
         if reference is not None:
             found = self._checks(answers, reference.verdicts, reference.rows, *reference.tolerances)
@@ -245,7 +284,7 @@ class Verifier:
     ) -> list[_Differences]:
         """`verdicts` are the right answers for `rows`. The last two are tolerances."""
         model, got = self.model, answers.predictions
-        if model.labels:
+        if model.labels and got is not None:
             got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
         for_numbers = for_scores if model.link == "identity" else for_links
         outputs = [

@@ -11,9 +11,10 @@ from treegen.arrays import Array, Floats
 @dataclass(frozen=True)
 class Answers:
     engine: str
-    predictions: Array  # Indexes into the labels, with -1 for anything else; or numbers.
+    predictions: Array | None  # Indexes into the labels, with -1 for anything else; or numbers.
     probabilities: Floats | None = None
     scores: Sequence[Floats] = ()  # From each way that the code offers them.
+    rules: Floats | None = None  # The id of each row's rule.
 
 
 class Unavailable(Exception):

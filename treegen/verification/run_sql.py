@@ -1,157 +1,133 @@
-"""Running generated SQL on a table of cases, in a database that lives in memory."""
+"""Running generated SQL on a temporary table of cases, or on a sample of the user's own rows."""
 
 import contextlib
 import math
-import re
-import sqlite3
-from collections.abc import Callable, Sequence
-from itertools import repeat
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 from operator import itemgetter
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from treegen.arrays import Floats
-from treegen.data.columns import Levels
+from treegen.data.columns import Numbers
 from treegen.model.model import Model
 from treegen.targets.common import Names
-from treegen.targets.dialects import NAME_BREAK, Dialect
-from treegen.targets.sql import output_names
-from treegen.verification.answers import Answers, Broken
+from treegen.targets.dialects import DIALECTS, NAME_BREAK, Dialect
+from treegen.targets.sql.options import Request, make_request, output_names
+from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases
+from treegen.verification.engines import CLIENTS, open_session
+from treegen.verification.engines.session import Probes, Session
+from treegen.verification.sql_file import SqlFile, read_sql_file
 
-_QUOTED = r'`(?:[^`]|``)+`|"(?:[^"]|"")+"'
-_SOURCE = re.compile(rf"^ *FROM ((?:(?:{_QUOTED})\.?)+) AS source_row", re.MULTILINE)
-_MOST_COLUMNS = 1_000
-
-
-class _Table(NamedTuple):
-    """Quoted names. The first column numbers the rows."""
-
-    parts: list[str]
-    columns: list[str]
-    features: list[int]
+_MOST_COLUMNS = 500
+_SAMPLED_ROWS = 5_000
 
 
-_Result = tuple[str, list[str], list[Any]]  # The engine, the result's column names, and its rows.
+def storable(cases: Cases, dialect: str | None) -> Cases:
+    """MySQL has no infinity, so there the largest double stands in for it."""
+    if dialect != "mysql":
+        return cases
+    most = sys.float_info.max
+    columns = {
+        index: Numbers(column.values.clip(-most, most)) if isinstance(column, Numbers) else column
+        for index, column in cases.columns.items()
+    }
+    return replace(cases, columns=columns)
 
 
-def _sqlite(query: str, table: _Table, cases: Cases) -> _Result:
-    name = ".".join(table.parts)
-    kinds = ["TEXT" if isinstance(cases.columns.get(i), Levels) else "REAL" for i in table.features]
-    columns = ", ".join(map(" ".join, zip(table.columns, ["INTEGER", *kinds], strict=True)))
-    with contextlib.closing(sqlite3.connect(":memory:")) as database:
-        try:
-            if len(table.parts) > 1 and table.parts[0].strip("`").lower() not in ("main", "temp"):
-                database.execute(f"ATTACH ':memory:' AS {table.parts[0]}")
-            database.execute(f"CREATE TABLE {name} ({columns})")
-            for rows in cases.batches():
-                values = [
-                    cases.values(i, rows) if i in cases.columns else repeat(None)
-                    for i in table.features
-                ]
-                database.executemany(
-                    f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})",
-                    zip(range(rows.start, rows.stop), *values, strict=False),
-                )
-            result = database.execute(query)
-            names = [column[0] for column in result.description or ()]
-            return f"SQLite {sqlite3.sqlite_version}", names, result.fetchall()
-        except sqlite3.Error as error:
-            raise Broken(f"SQLite rejects it: {error}") from None
-
-
-def _duckdb(query: str, table: _Table, cases: Cases) -> _Result:
-    import duckdb
-
-    from treegen.data.csv_file import connect
-
-    arrays = {"id": np.arange(len(cases)), "as_nan": cases.gaps_as_nan}
-    selected, texts = ["id"], []
-    for index in table.features:
-        column = cases.columns.get(index)
-        if isinstance(column, Levels):
-            arrays[f"c{index}"] = column.codes.astype(np.int64) + 1  # A list's item 0 is NULL.
-            texts.append(list(column.levels))
-            selected.append(f"(${len(texts)}::VARCHAR[])[c{index}]")
-        elif column is not None:  # DuckDB reads NumPy's NaN as NULL.
-            arrays[f"c{index}"] = np.ascontiguousarray(column.values)
-            selected.append(f"coalesce(c{index}, IF(as_nan, 'NaN'::DOUBLE, NULL))")
-        else:
-            selected.append("NULL::VARCHAR")
-    columns = ", ".join(map(" AS ".join, zip(selected, table.columns, strict=True)))
-    with connect() as database:
-        try:
-            database.register("treegen_cases", arrays)
-            if len(table.parts) > 2 and table.parts[0] != '"memory"':
-                database.execute(f"ATTACH ':memory:' AS {table.parts[0]}")
-            if len(table.parts) > 1:
-                database.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(table.parts[:-1])}")
-            name = ".".join(table.parts)
-            database.execute(f"CREATE TABLE {name} AS SELECT {columns} FROM treegen_cases", texts)
-            database.execute("SET enable_external_access = false")
-            result = database.execute(query)
-            names = [column[0] for column in result.description or ()]
-            return f"DuckDB {duckdb.__version__}", names, result.fetchall()
-        except duckdb.Error as error:
-            raise Broken(f"DuckDB rejects it: {str(error).splitlines()[0]}") from None
-
-
-_ENGINES: dict[str, Callable[[str, _Table, Cases], _Result]] = {
-    "SQLite": _sqlite,
-    "DuckDB": _duckdb,
-}
-
-
-def run_sql(code: str, model: Model, cases: Cases, dialect: Dialect, table: str | None) -> Answers:
-    def quoted(name: str) -> str:
-        return dialect.identifier(name).replace(NAME_BREAK, "\n")
-
-    source = _SOURCE.findall(code) if table is None else []
-    parts = (
-        re.findall(_QUOTED, source[-1])
-        if source
-        else list(map(quoted, (table or "data").split(".")))
-    )
-    # Columns that the model does not use are there too, where the engine can hold them.
-    outputs = output_names(model)
-    names = Names(model.features[index].name for index in cases.columns)
-    spare = [
-        index
-        for index, name in enumerate(
-            model.feature_names[: max(0, _MOST_COLUMNS - len(cases.columns))]
-        )
-        if index not in cases.columns and name and "\0" not in name and names.claim(name) == name
+def run_sql(
+    code: str, model: Model, cases: Cases, dialect: str, table: str | None, url: str | None = None
+) -> Answers:
+    spoken = DIALECTS[dialect]
+    file = read_sql_file(code, model, spoken, table)
+    # Columns that the model does not use are there too, as they are in a real table.
+    used = [model.features[index].name for index in cases.columns]
+    names = Names(used)
+    others = [*(file.request.keep or ()), *filter(str.isidentifier, model.feature_names)]
+    others = [
+        name for name in dict.fromkeys(others) if name not in used and len(name.encode()) < 64
     ]
-    features = [*cases.columns, *spare]
+    spare = [name for name in others if names.claim(name) == name]
+    spare = spare[: max(len(file.request.keep or ()), _MOST_COLUMNS - len(used))]
     row_id = names.claim("treegen_row")
-    columns = [quoted(name) for name in (row_id, *(model.features[i].name for i in features))]
-    engine, returned, rows = _ENGINES[dialect.name](code, _Table(parts, columns, features), cases)
+    columns = [_quoted(spoken, name) for name in (row_id, *used, *spare)]
+    with open_session(dialect, url) as session:
+        session.load(Probes(file.table, columns, [*cases.columns, *[-1] * len(spare)], cases))
+        return _answers(session, file, model, row_id, len(cases))
 
-    if row_id not in returned or outputs.prediction not in returned:
-        raise Broken(f"it does not return the table's columns and {outputs.prediction}")
+
+def run_on_sample(
+    code: str, model: Model, dialect: str, table: str, url: str
+) -> tuple[Cases, Answers]:
+    """Copy a table's first rows, with their types and collations, and run the code on the copy."""
+    spoken = DIALECTS[dialect]
+    file = read_sql_file(code, model, spoken, table)
+    used = [model.features[index].name for index in model.used_features]
+    row_id = Names(used).claim("treegen_row")
+    source = spoken.qualified(table).replace(NAME_BREAK, "\n")
+    with contextlib.closing(CLIENTS[dialect](url)) as client:
+        try:
+            client.execute(
+                f"CREATE TEMPORARY TABLE {file.table} AS "
+                f"SELECT ROW_NUMBER() OVER () - 1 AS {row_id}, first_rows.* "
+                f"FROM (SELECT * FROM {source} LIMIT {_SAMPLED_ROWS}) AS first_rows"
+            )
+        except Broken as error:
+            raise Unavailable(f"cannot sample the table {table}: {error}") from None
+        rows = client.exact_rows(file.table, [_quoted(spoken, name) for name in (row_id, *used)])
+        if not rows:
+            raise Unavailable(f"the table {table} has no rows to check")
+        answers = _answers(client, file, model, row_id, len(rows))
+    cells = ([float(v) if isinstance(v, Decimal) else v for v in row] for row in rows)
+    read = model.read(dict(zip([row_id, *used], map(list, zip(*cells, strict=True)), strict=True)))
+    columns = {i: read.column(name) for i, name in zip(model.used_features, used, strict=True)}
+    return Cases(columns, np.zeros(len(rows), bool), len(rows), False, 0), answers
+
+
+def _quoted(dialect: Dialect, name: str) -> str:
+    return dialect.identifier(name).replace(NAME_BREAK, "\n")
+
+
+def _answers(session: Session, file: SqlFile, model: Model, row_id: str, count: int) -> Answers:
+    session.lock()
+    for setting in file.settings:
+        session.execute(setting)
+    returned, rows = session.execute(file.query(row_id))
+    outputs = output_names(model, file.request)
+    wanted = [name for group in outputs.values() for name in group]
+    if not {row_id, *wanted} <= set(returned):
+        raise Broken(f"it does not return the table's columns and {', '.join(wanted)}")
+    if file.request == Request():  # An edited file may return more than it says.
+        usual = output_names(model, make_request(model, probabilities=True))
+        outputs = {kind: names for kind, names in usual.items() if set(names) <= set(returned)}
     rows.sort(key=itemgetter(returned.index(row_id)))
 
-    def result(name: str) -> list[Any]:
-        place = returned.index(name)
-        return [row[place] for row in rows]
+    def result(name: str) -> list[object]:
+        return list(map(itemgetter(returned.index(name)), rows))
 
-    def numbers(wanted: Sequence[str]) -> Floats | None:
-        if not wanted or not set(wanted) <= set(returned):
+    def numbers(names: Sequence[str] | None) -> Floats | None:
+        if names is None:
             return None
-        cells = [[v if isinstance(v, int | float) else math.nan for v in result(n)] for n in wanted]
+        cells = [[v if isinstance(v, int | float) else math.nan for v in result(n)] for n in names]
         return np.array(cells, float).T
 
-    if result(row_id) != list(range(len(cases))):
+    if result(row_id) != list(range(count)):
         raise Broken("it does not return each row of the table once")
-    if model.labels:
-        is_mixed = len({isinstance(label, str) for label in model.labels}) > 1
-        indexes = {str(label) if is_mixed else label: i for i, label in enumerate(model.labels)}
-        predictions = np.array([indexes.get(label, -1) for label in result(outputs.prediction)])
-    else:
-        predictions = np.ravel(numbers([outputs.prediction]))  # type: ignore[arg-type]
+    predictions = rules = None
+    if "prediction" in outputs and model.labels:
+        is_text = any(isinstance(label, str) for label in model.labels)
+        indexes: dict[object, int] = {
+            str(label) if is_text else label: i for i, label in enumerate(model.labels)
+        }
+        predictions = np.array([indexes.get(v, -1) for v in result(*outputs["prediction"])])
+    elif (column := numbers(outputs.get("prediction"))) is not None:
+        predictions = column.ravel()
+    if (column := numbers(outputs.get("rule"))) is not None:
+        rules = column.ravel()
+    shares = numbers(outputs.get("probabilities"))
     # One tree's probabilities are its scores, so they must be equal to the last bit.
-    scores = numbers(outputs.probabilities if model.is_single_tree else outputs.scores)
-    return Answers(
-        engine, predictions, numbers(outputs.probabilities), [] if scores is None else [scores]
-    )
+    scores = [numbers(outputs.get("scores")), shares if model.is_single_tree else None]
+    return Answers(session.engine, predictions, shares, [s for s in scores if s is not None], rules)

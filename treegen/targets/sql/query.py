@@ -1,0 +1,207 @@
+"""The stages and the output columns that answer a request."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from treegen.compiler.rules import RuleList
+from treegen.compiler.statements import Leaf
+from treegen.model.model import Model
+from treegen.targets import common
+from treegen.targets.dialects import Dialect
+from treegen.targets.sql.arithmetic import Arithmetic, sums_in_loop
+from treegen.targets.sql.branches import Branches, Program, json_labels, label_literals, lookup
+from treegen.targets.sql.options import Request, output_names, require_distinct
+from treegen.targets.sql.reading import readings
+from treegen.targets.sql.stages import Columns, Stages
+from treegen.targets.sql.walk import Walk, pays_in_one_array
+from treegen.targets.sql_literals import sqlite_digits
+
+_MOST_NESTING_IN_LOOP = 4
+_FEW_COLUMNS = 8
+_MOST_RULES_AS_CASE = 1_000  # A larger tree is past reading, and slow to plan.
+
+
+class Query:
+    def __init__(self, rules: RuleList, dialect: Dialect, request: Request) -> None:
+        self._rules, self._model, self._dialect = rules, rules.model, dialect
+        model, names = rules.model, output_names(rules.model, request)
+        self.names = [name for group in names.values() for name in group]
+        self.kinds = [kind for kind, group in names.items() for _ in group]
+        used = [model.features[index].name for index in model.used_features]
+        require_distinct(used, dialect)
+        require_distinct([*(used if request.keep is None else request.keep), *self.names], dialect)
+
+        self.stages = Stages(dialect, [*model.feature_names, *self.names, *(request.keep or ())])
+        self.inputs: Columns = {}
+        self.packed = ""  # In SQLite, one tree's leaves hold all the outputs, as JSON.
+        self._labels = label_literals(model.labels, dialect)
+        # A row meets few of a wide tree's columns, so they are best read only where they are used.
+        is_wide = len(used) > _FEW_COLUMNS and len(rules) <= _MOST_RULES_AS_CASE
+        self.is_lazy = model.is_single_tree and is_wide
+        if self.is_lazy and dialect.read_lazily:
+            self._dialect = dialect = replace(dialect, read=dialect.read_lazily)
+        nesting = _MOST_NESTING_IN_LOOP if sums_in_loop(model, dialect) else dialect.nesting
+        self._branches = Branches(model, dialect, self._variables(request), nesting)
+        can_walk = dialect.arrays and dialect.arrays.count and request.shape != "case"
+        self._walk = Walk(dialect, self._branches, self.stages) if can_walk else None
+        self._in_one_array = bool(dialect.arrays and dialect.arrays.mapped)
+        self._walked: list[list[str]] = []
+        found = self._of_one_tree(names) if model.is_single_tree else self._of_ensemble(names)
+        self.outputs: Columns = {
+            dialect.identifier(name): expression
+            for kind, group in names.items()
+            for name, expression in zip(group, found[kind], strict=True)
+        }
+
+    def _variables(self, request: Request) -> dict[int, str]:
+        """What the trees call each feature. Those that are read first go into `inputs`."""
+        dialect, variables = self._dialect, {}
+        # The JSON tables of SQLite and MySQL have columns that a bare name could pick up.
+        is_joined = dialect.layout == "subquery" and len(self.names) > 1
+        is_joined |= dialect.layout == "json_table" and request.shape != "case"
+        prefix = f"{self.stages.row}." if is_joined else ""
+        for index, reading in readings(self._model, dialect, prefix).items():
+            feature = self._model.features[index]
+            name = feature.name
+            if dialect.layout == "except":  # An alias would hide the table's own column.
+                name = self.stages.names.claim(f"in_{name}")
+            name = dialect.identifier(name)
+            if reading == prefix + name:
+                variables[index] = name
+            elif request.shape == "case":
+                inline = dialect.read.inline_text if feature.is_text else "({x})"
+                variables[index] = inline.format(x=reading)
+            else:
+                self.inputs[name] = reading
+                variables[index] = self.stages.reference("inputs", name)
+        return variables
+
+    def _of_one_tree(self, names: dict[str, list[str]]) -> dict[str, list[str]]:
+        rules, dialect, note = self._rules, self._dialect, common.evidence(self._rules)
+        answers: dict[str, Callable[[Leaf], str]] = {
+            "rule": lambda leaf: str(leaf.rule),
+            "prediction": lambda leaf: (
+                self._labels[leaf.winner] if self._labels else dialect.double(leaf.values[0])
+            ),
+        }
+        is_large = len(rules) > _MOST_RULES_AS_CASE
+        kind, *others = names
+        is_simple = kind in answers and not others
+        if dialect.layout == "subquery" and len(self.names) > 1:
+            self.packed = self._branches.case(rules.score_programs[0], self._as_json(names), note)
+            return {kind: [""] * len(group) for kind, group in names.items()}
+        program = rules.prediction_program if is_simple else rules.score_programs[0]
+        found = self._leaves({"leaf": program}, is_large, not is_simple, note)
+        if not found:
+            return {kind: [self._branches.case(program, answers[kind], note)]}
+        index, leaves = found["leaf"]
+        values = self._values(index, leaves)
+        winners = [leaf.winner + 1 for leaf in leaves]
+        if dialect.arrays:
+            labels = [lookup(dialect, lookup(dialect, index, winners), self._labels or ["NULL"])]
+        else:
+            labels = [lookup(dialect, index, list(map(answers["prediction"], leaves)))]
+        return {
+            "prediction": labels if self._labels else values,
+            "probabilities": values,
+            "scores": values,
+            "rule": [lookup(dialect, index, [leaf.rule for leaf in leaves])],
+        }
+
+    def _as_json(self, names: dict[str, list[str]]) -> Callable[[Leaf], str]:
+        labels = json_labels(self._model.labels)
+
+        def pack(leaf: Leaf) -> str:
+            values = list(map(sqlite_digits, leaf.values))
+            own = {
+                "rule": [str(leaf.rule)],
+                "prediction": [labels[leaf.winner]] if labels else values,
+            }
+            items = (item for kind in names for item in own.get(kind, values))
+            return self._dialect.string(f"[[{', '.join(items)}]]")
+
+        return pack
+
+    def _of_ensemble(self, names: dict[str, list[str]]) -> dict[str, list[str]]:
+        arithmetic = Arithmetic(self._model, self._dialect, self.stages)
+        found = {"scores": (scores := self._scores(arithmetic))}
+        if "prediction" in names:
+            found["prediction"] = [arithmetic.decision(scores, self._labels)]
+        if "probabilities" in names:
+            found["probabilities"] = arithmetic.probabilities(scores)
+        return found
+
+    def _scores(self, arithmetic: Arithmetic) -> list[str]:
+        """Add stages that sum the trees in order, and return each finished score."""
+        model, dialect = self._model, self._dialect
+        totals, started = list(map(dialect.double, model.base)), set()
+        if self._walk and self._in_one_array and pays_in_one_array(self._rules.score_programs):
+            self._walked = self._walk.in_one_array(self._rules.score_programs)
+        for group in _groups(model, arithmetic.terms_per_stage):
+            terms: dict[int, list[str]] = {}
+            for tree, values in zip(group, self._leaf_values(group), strict=True):
+                for score, value in enumerate(values, model.trees[tree].output):
+                    terms.setdefault(score, []).append(value)
+            sums = []
+            for score, more in terms.items():
+                start = (
+                    dialect.resume.format(x=totals[score]) if score in started else totals[score]
+                )
+                stem = f"total_{score + 1}" if len(totals) > 1 else "total"
+                sums.append((stem, arithmetic.added(start, more)))
+            for score, name in zip(terms, self.stages.add("sums", sums), strict=True):
+                totals[score] = name
+                started.add(score)
+        return [arithmetic.finished(score, total) for score, total in enumerate(totals)]
+
+    def _leaf_values(self, trees: list[int]) -> list[list[str]]:
+        """For each tree, an expression for each value of the leaf that a row reaches."""
+        if self._walked:
+            return [self._walked[tree] for tree in trees]
+        programs = {f"leaf_{tree + 1}": self._rules.score_programs[tree] for tree in trees}
+        # The trees of a wider leaf are found by number, so that each runs once.
+        is_wide = self._model.trees[0].values.shape[1] > 1
+        found = self._leaves(programs, not self._in_one_array, is_wide)
+        return [
+            self._values(*found[name])
+            if name in found
+            else [self._branches.case(program, lambda leaf: self._dialect.double(leaf.values[0]))]
+            for name, program in programs.items()
+        ]
+
+    def _leaves(
+        self,
+        programs: dict[str, Program],
+        may_walk: bool,
+        all_of_them: bool,
+        note: Callable[[Leaf], str] = lambda _: "",
+    ) -> dict[str, tuple[str, list[Leaf]]]:
+        """Add stages that give the number of a tree's leaf. Return it, and the tree's leaves."""
+        found = self._walk.in_columns(programs) if self._walk and may_walk else {}
+        rest = [name for name in programs if all_of_them and name not in found]
+        if rest:
+            cases, leaves = zip(
+                *(self._branches.numbered(programs[n], note) for n in rest), strict=True
+            )
+            indexes = self.stages.add("leaves", list(zip(rest, cases, strict=True)))
+            found |= zip(rest, zip(indexes, leaves, strict=True), strict=True)
+        return found
+
+    def _values(self, index: str, leaves: list[Leaf]) -> list[str]:
+        columns = zip(*(leaf.values for leaf in leaves), strict=True)
+        return [lookup(self._dialect, index, column) for column in columns]
+
+
+def _groups(model: Model, most: int) -> Iterator[list[int]]:
+    """The trees in order, in runs that add at most `most` terms to any one score."""
+    group: list[int] = []
+    counts: Counter[int] = Counter()
+    for index, tree in enumerate(model.trees):
+        scores = range(tree.output, tree.output + tree.values.shape[1])
+        if any(counts[score] == most for score in scores):
+            yield group
+            group, counts = [], Counter()
+        group.append(index)
+        counts.update(scores)
+    yield group

@@ -1,0 +1,64 @@
+"""SQL that reads a raw column as the model does, with one value for every kind of gap."""
+
+import numpy as np
+
+from treegen.data.columns import Value
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+from treegen.targets import common
+from treegen.targets.dialects import Dialect
+
+
+def readings(model: Model, dialect: Dialect, prefix: str = "") -> dict[int, str]:
+    """An expression for each feature that the model uses. `prefix` qualifies its column."""
+    aliases, flags = common.listed_aliases(model), _flags(model)
+    found = {}
+    for index in model.used_features:
+        feature = model.features[index]
+        x = prefix + dialect.identifier(feature.name)
+        if feature.is_text:
+            reading = _text(feature, dialect, x, aliases[index])
+        elif feature.kind == "category":
+            reading = _code(feature, dialect, x)
+        else:
+            reading = ((index in flags and dialect.read.flag) or dialect.read.number).format(x=x)
+        found[index] = _banded(feature, dialect, reading)
+    return found
+
+
+def _flags(model: Model) -> set[int]:
+    """The features that are only ever cut at one place between 0 and 1, as booleans are."""
+    features = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    cuts = {i: np.unique(thresholds[features == i]) for i in model.used_features}
+    finite = {index: found[np.isfinite(found)] for index, found in cuts.items()}
+    return {i for i, found in finite.items() if len(found) <= 1 and all(0 <= t < 1 for t in found)}
+
+
+def _text(feature: Feature, dialect: Dialect, x: str, aliases: dict[Value, Value]) -> str:
+    text = dialect.read.text.format(x=x)
+    text = dialect.read.trimmed.format(x=text) if feature.trim else text
+    text = text if "" in feature.categories else dialect.read.unless_empty.format(x=text)
+    arms = "".join(
+        f"\n     WHEN {dialect.number(float(alias))} THEN {dialect.string(str(category))}"
+        for alias, category in aliases.items()
+    )
+    return f"CASE {dialect.read.parsed.format(x=x)}{arms}\n     ELSE {text} END" if arms else text
+
+
+def _code(feature: Feature, dialect: Dialect, x: str) -> str:
+    code = dialect.read.code.format(x=x)
+    if not feature.is_boolean:
+        return code
+    word = f"LOWER({dialect.read.trimmed.format(x=dialect.read.text.format(x=x))})"
+    return f"CASE {word} WHEN 'true' THEN 1 WHEN 'false' THEN 0\n     ELSE {code} END"
+
+
+def _banded(feature: Feature, dialect: Dialect, reading: str) -> str:
+    number, gap = dialect.number, dialect.read.gap if feature.kind == "number" else "NULL"
+    arms = "".join(
+        f"\n  WHEN {reading} BETWEEN {number(low)} AND {number(high)}"
+        f" THEN {gap if value is None else number(value)}"
+        for low, high, value in feature.bands
+    )
+    return f"CASE{arms}\n  ELSE {reading} END" if arms else reading

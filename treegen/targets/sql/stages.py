@@ -1,0 +1,50 @@
+"""A query as a chain of stages, each of which names values for those after it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from treegen.targets import common
+from treegen.targets.dialects import Dialect
+
+Columns = dict[str, str]  # Names as SQL writes them, and their expressions.
+_MOST_COLUMNS = 1_000  # PostgreSQL stops at 1,664 and SQLite at 2,000.
+
+
+class Stage(NamedTuple):
+    name: str
+    columns: Columns
+    note: str = ""
+    carried: str = "*"  # What it hands on from the stage before.
+
+
+class Stages:
+    def __init__(self, dialect: Dialect, taken: Iterable[str]) -> None:
+        self._dialect = dialect
+        self.names = common.Names(taken)
+        self.row = self.names.claim("source_row")
+        self._titles = common.Names(["inputs"])
+        self.chain: list[Stage] = []
+
+    def add(self, title: str, values: Sequence[tuple[str, str]], note: str = "") -> list[str]:
+        """Name each expression after its stem, and return how later stages refer to them."""
+        columns = {self.names.claim(stem): expression for stem, expression in values}
+        self.chain.append(stage := Stage(self._titles.claim(title), columns, note))
+        return [self.reference(stage.name, name) for name in columns]
+
+    def reference(self, stage: str, name: str) -> str:
+        return f"{stage}.{name}" if self._dialect.layout == "json_table" else name
+
+    def narrowed(self, inputs: Columns, outputs: Columns) -> list[Stage]:
+        """The chain, which hands on only what is still needed if it would grow too wide."""
+        known = [name for stage in self.chain for name in stage.columns]
+        if len(inputs) + len(known) <= _MOST_COLUMNS or self._dialect.layout == "except":
+            return self.chain
+        always = [self.row] * (self._dialect.layout == "struct") + list(inputs)
+        needed, chain = set(re.findall(r"\w+", " ".join(outputs.values()))), []
+        for stage in reversed(self.chain):
+            del known[-len(stage.columns) :]
+            carried = [*always, *(name for name in known if name in needed)]
+            chain.append(stage._replace(carried=", ".join(carried) or "*"))
+            needed.update(re.findall(r"\w+", " ".join(stage.columns.values())))
+        return chain[::-1]

@@ -1,0 +1,184 @@
+"""Trees as arrays, walked a level at a time.
+
+An engine that works on whole columns pays for every node of a CASE, but only for each level of a
+walk. At each level, a row's node picks a value and a cut, and those pick the node below.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from treegen.compiler.conditions import Members
+from treegen.compiler.statements import Decision, Leaf
+from treegen.targets.dialects import Dialect
+from treegen.targets.sql.branches import Branches, Program, lookup, wrapped
+from treegen.targets.sql.stages import Stages
+
+# What a level of a walk costs, in nodes of a CASE.
+_COST_IN_COLUMNS = 8
+_COST_IN_ONE_ARRAY = 1.5
+_MOST_LEVELS = 40
+_MOST_ENTRIES_PER_NODE = 12  # A leaf takes an entry in each level below it.
+_NOTE = "Each node's value is compared with its cut, to pick a node of the next level."
+
+
+@dataclass
+class _Level:
+    slots: list[int] = field(default_factory=list)  # Where each node's value is in the array.
+    cuts: list[float] = field(default_factory=list)
+    children: list[int] = field(default_factory=list)  # Each node's first, in the next level.
+    below: list[Program] = field(default_factory=list)
+
+
+def _widths(program: Program) -> list[int]:
+    """How many decisions each level of a tree has."""
+    widths, level = [], [program]
+    while decisions := [node for node in level if isinstance(node, Decision)]:
+        widths.append(len(decisions))
+        level = [side for node in decisions for side in (node.yes, node.no)]
+    return widths
+
+
+def _fits(widths: list[int]) -> bool:
+    entries = sum(width * (len(widths) - depth) for depth, width in enumerate(widths))
+    return len(widths) <= _MOST_LEVELS and entries <= _MOST_ENTRIES_PER_NODE * sum(widths)
+
+
+def pays_in_one_array(programs: Sequence[Program]) -> bool:
+    shapes = list(map(_widths, programs))
+    nodes, levels = sum(map(sum, shapes)), sum(map(len, shapes))
+    return nodes > _COST_IN_ONE_ARRAY * levels + 100 and all(map(_fits, shapes))
+
+
+def _levels_as_case(program: Program) -> int | None:
+    """How many levels are cheaper as CASE, if walking the rest is cheaper still."""
+    widths = _widths(program)
+    costs = {
+        top: sum(widths[:top]) + _COST_IN_COLUMNS * (len(widths) - top + 1)
+        for top in range(1, len(widths))
+    }
+    best = min(costs, key=costs.__getitem__, default=None)
+    return best if best and costs[best] < sum(widths) and _fits(widths) else None
+
+
+class Walk:
+    def __init__(self, dialect: Dialect, branches: Branches, stages: Stages) -> None:
+        assert dialect.arrays
+        self._dialect, self._arrays = dialect, dialect.arrays
+        self._branches, self._stages = branches, stages
+        self._slots: dict[str, int] = {}
+        self._values = ""
+
+    def _level(self, nodes: Sequence[Program]) -> _Level:
+        """A leaf stays as it is. If leaves are few it is doubled, so that children need no list."""
+        level = _Level()
+        copies = 2 if 2 * sum(isinstance(node, Leaf) for node in nodes) <= len(nodes) else 1
+        for node in nodes:
+            slot, cut, sides = (
+                (1, math.inf, [node] * copies) if isinstance(node, Leaf) else self._split(node)
+            )
+            level.slots.append(slot)
+            level.cuts.append(cut)
+            level.children.append(len(level.below) + 1)
+            level.below += sides
+        return level
+
+    def _split(self, node: Decision) -> tuple[int, float, Sequence[Program]]:
+        """A slot, a cut, and the sides for values up to the cut and above it."""
+        test, sides = node.test, [node.no, node.yes]
+        if isinstance(test, Members) or not (math.isfinite(test.low) or math.isfinite(test.high)):
+            value, cut = f"IF({self._branches.test(test)}, 1e0, 0e0)", 0.5
+        else:
+            variable = self._branches.variables[test.feature]
+            is_above = math.isfinite(test.low)
+            cut, sides = (test.low, sides) if is_above else (test.high, sides[::-1])
+            gap = f"{'' if test.missing == is_above else '-'}{self._dialect.infinity}"
+            value = self._dialect.read.gap_filled.format(x=variable, value=gap)
+        return self._slots.setdefault(value, len(self._slots) + 1), cut, sides
+
+    def _add_values(self) -> None:
+        items = ",".join(f"\n  {value}" for value in self._slots)
+        note = "What the nodes compare. A gap becomes the infinity on the side that it takes."
+        (self._values,) = self._stages.add("compared", [("node_values", f"[{items}\n]")], note)
+
+    def _step(self, level: _Level, node: str) -> str:
+        dialect = self._dialect
+        value = f"{self._values}[{lookup(dialect, node, level.slots)}]"
+        cut = lookup(dialect, node, level.cuts)
+        if len(level.below) == 2 * len(level.cuts):
+            return f"2 * {node} - {self._arrays.count.format(x=f'{value} <= {cut}')}"
+        is_above = self._arrays.count.format(x=f"{value} > {cut}")
+        return f"{lookup(dialect, node, level.children)} + {is_above}"
+
+    def in_columns(self, programs: dict[str, Program]) -> dict[str, tuple[str, list[Leaf]]]:
+        """For each named tree that is worth walking, its leaf's number and its leaves."""
+        self._slots, cases, levels, ends = {}, {}, {}, {}
+        for name, program in programs.items():
+            if top := _levels_as_case(program):
+                cases[name], nodes = self._top(program, top)
+                levels[name] = own = list[_Level]()
+                while any(isinstance(node, Decision) for node in nodes):
+                    own.append(self._level(nodes))
+                    nodes = own[-1].below
+                ends[name] = [node for node in nodes if isinstance(node, Leaf)]
+        if not cases:
+            return {}
+        self._add_values()
+        note = "The top of each tree gives a node, numbered from 1 in its level."
+        at = dict(zip(cases, self._stages.add("tops", list(cases.items()), note), strict=True))
+        for depth in range(max(map(len, levels.values()))):
+            steps = {n: self._step(own[depth], at[n]) for n, own in levels.items() if own[depth:]}
+            at |= zip(steps, self._stages.add("level", list(steps.items()), _NOTE), strict=True)
+        return {name: (at[name], ends[name]) for name in cases}
+
+    def _top(self, program: Program, count: int) -> tuple[str, list[Program]]:
+        """A CASE for the first levels of a tree, and the nodes that its numbers stand for."""
+        assert isinstance(program, Decision)
+        root, nodes = Decision(program.test, program.yes, program.no), []
+        level = [root]
+        for depth in range(1, count + 1):
+            parents, level = level, []
+            for parent in parents:
+                sides: list[Program] = []
+                for side in (parent.yes, parent.no):
+                    if isinstance(side, Decision) and depth < count:
+                        level.append(copy := Decision(side.test, side.yes, side.no))
+                        sides.append(copy)
+                    else:
+                        nodes.append(side)
+                        sides.append(Leaf(len(nodes), ()))
+                parent.yes, parent.no = sides
+        case = self._branches.case(root, lambda leaf: str(leaf.rule))
+        return f"CAST({case} AS BIGINT)", nodes
+
+    def in_one_array(self, programs: Sequence[Program]) -> list[list[str]]:
+        """For each tree, each value of its leaf. Trees join the walk so that all end together."""
+        depths = [len(_widths(program)) for program in programs]
+        nodes: list[Program] = []
+        order: list[int] = []
+        plan = []
+        for depth in range(max(depths), -1, -1):
+            joining = [tree for tree, own in enumerate(depths) if own == depth]
+            roots = range(len(nodes) + 1, len(nodes) + len(joining) + 1)
+            order, nodes = order + joining, [*nodes, *(programs[tree] for tree in joining)]
+            plan.append((roots, self._level(nodes) if depth else None))
+            nodes = level.below if (level := plan[-1][1]) else nodes
+        self._add_values()
+        node, at = self._stages.names.claim("node"), ""
+
+        def mapped(body: str) -> str:
+            return self._arrays.mapped.format(x=at, item=node, body=body)
+
+        for roots, level in plan:
+            if roots:
+                more = self._arrays.of_integers.format(x=wrapped(map(str, roots)))
+                at = f"arrayConcat({at}, {more})" if at else more
+            if level:
+                (at,) = self._stages.add(
+                    "level", [("nodes", mapped(self._step(level, node)))], _NOTE
+                )
+        columns = zip(*(leaf.values for leaf in nodes if isinstance(leaf, Leaf)), strict=True)
+        found = [("leaf_values", mapped(lookup(self._dialect, node, c))) for c in columns]
+        names = self._stages.add("leaves", found, "Each tree's leaf, the deepest trees first.")
+        places = {tree: place for place, tree in enumerate(order, 1)}
+        return [[f"{name}[{places[tree]}]" for name in names] for tree in range(len(programs))]

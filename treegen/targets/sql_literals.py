@@ -1,0 +1,91 @@
+"""Numbers and text, spelled so that each SQL engine reads them back exactly."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import TypeVar
+
+from treegen.errors import TreegenError
+
+_Item = TypeVar("_Item")
+_MOST_PARTS = 50
+
+
+def batches(items: Sequence[_Item], size: int) -> list[list[_Item]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
+
+
+def sqlite_digits(value: float) -> str:
+    """At ordinary sizes, SQLite errs only where a decimal lies almost halfway between doubles."""
+    step = math.ulp(math.nextafter(value, 0))
+    is_safe = abs(Decimal(repr(value)) - Decimal(value)) <= Decimal(0.49 * step)
+    return repr(value) if is_safe else f"{value:.16e}"
+
+
+def sqlite_number(value: float) -> str:
+    """SQLite before 3.54 can misread a literal by one step, so spell those at risk another way."""
+    if value == 0 or 1e-45 < abs(value) < 1e39:
+        return sqlite_digits(value)
+    fraction, exponent = math.frexp(value)
+    whole, rest = divmod(abs(exponent - 53), 62)
+    factors = [str(2**62)] * whole + [str(2**rest)]
+    sign = " * " if exponent > 53 else " / "
+    return "(" + sign.join([f"CAST({int(fraction * 2**53)} AS REAL)", *factors]) + ")"
+
+
+def with_exponent(value: float) -> str:
+    """Without an exponent, a literal would be a decimal."""
+    text = repr(value)
+    return text if "e" in text or math.isinf(value) else text.removesuffix(".0") + "e0"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _escaped(text: str, special: str, by_code: str, quote: str = "\\'") -> str:
+    """Control characters are spelled by code, as editors and clients change line ends."""
+    text = text.replace("\\", "\\\\").replace("'", quote)
+    return "'" + re.sub(special, lambda match: by_code.format(ord(match[0])), text) + "'"
+
+
+def concatenated(function: str) -> Callable[[str], str]:
+    """For engines without escapes, where `function` makes a character from its code."""
+
+    def string(text: str) -> str:
+        parts = [
+            f"{function}({ord(part)})" if index % 2 else _quoted(part)
+            for index, part in enumerate(re.split(r"([\x00-\x1f])", text))
+            if part
+        ]
+        while len(parts) > _MOST_PARTS:
+            parts = [f"({' || '.join(group)})" for group in batches(parts, _MOST_PARTS)]
+        return " || ".join(parts) or "''"
+
+    return string
+
+
+def postgres_string(text: str) -> str:
+    """E'...' means the same whatever `standard_conforming_strings` says."""
+    if "\0" in text:
+        raise TreegenError(f"PostgreSQL cannot hold the NUL in {text!r}. Rename that value.")
+    if re.search(r"[\x01-\x1f\\]", text):
+        return "E" + _escaped(text, r"[\x01-\x1f]", r"\x{:02x}", "''")
+    return _quoted(text)
+
+
+def mysql_string(text: str) -> str:
+    """Hex means the same whatever `sql_mode` and the connection's character set say."""
+    if "\\" in text or not text.isprintable() or max(text, default="") > "\uffff":
+        return f"_utf8mb4 X'{text.encode().hex().upper()}'"
+    return _quoted(text) if text.isascii() else "_utf8mb4" + _quoted(text)
+
+
+def clickhouse_string(text: str) -> str:
+    return _escaped(text, r"[\x00-\x1f]", r"\x{:02x}")
+
+
+def spark_string(text: str) -> str:
+    """Spark substitutes ${...} even inside a literal."""
+    return _escaped(text, r"[\x00-\x1f]|\$(?=\{)", r"\u{:04x}")

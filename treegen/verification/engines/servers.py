@@ -1,0 +1,85 @@
+"""Throwaway PostgreSQL and MariaDB servers: in a temporary folder, on a Unix socket only."""
+
+import atexit
+import contextlib
+import functools
+import glob
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from treegen.verification.answers import Unavailable
+
+_PATIENCE = 120  # Seconds.
+_started = contextlib.ExitStack()
+atexit.register(_started.close)
+
+
+def _program(name: str) -> str:
+    """Debian keeps the servers' programs off the PATH."""
+    folders = [os.environ.get("PATH", ""), *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]]
+    if found := shutil.which(name, path=os.pathsep.join([*folders, "/usr/sbin"])):
+        return found
+    raise Unavailable(f"{name} is not installed; install it, or name a server with --connect")
+
+
+def _new_folder() -> Path:
+    return Path(_started.enter_context(tempfile.TemporaryDirectory(prefix="treegen-")))
+
+
+def _serve(
+    folder: Path, prepare: list[str], serve: list[str], is_ready: Callable[[], bool], stop: int
+) -> None:
+    """Start a server that gets the signal `stop` when this process ends."""
+    log = _started.enter_context((folder / "log").open("wb"))
+    options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+    if os.geteuid() == 0:  # Neither server runs as root.
+        shutil.chown(folder, "nobody")
+        options["user"] = "nobody"
+    if subprocess.run(prepare, cwd=folder, check=False, **options).returncode == 0:
+        server = _started.enter_context(subprocess.Popen(serve, cwd=folder, **options))
+        _started.callback(server.send_signal, stop)
+        deadline = time.monotonic() + _PATIENCE
+        while server.poll() is None and time.monotonic() < deadline:
+            if is_ready():
+                return
+            time.sleep(0.05)
+    last = (folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
+    raise Unavailable(f"{Path(serve[0]).name} did not start: {last}")
+
+
+@functools.cache
+def postgres_url() -> str:
+    initdb, postgres, ready = map(_program, ("initdb", "postgres", "pg_isready"))
+    folder = _new_folder()
+    _serve(
+        folder,
+        [initdb, "-Ddata", "-Utreegen", "-Atrust", "-EUTF8", "--locale=C", "--no-sync"],
+        [postgres, "-Ddata", "-F", "-k", str(folder), "-p5432", "-c", "listen_addresses="],
+        lambda: subprocess.run([ready, "-q", "-h", folder, "-p5432"], check=False).returncode == 0,
+        signal.SIGQUIT,
+    )
+    return f"postgresql://treegen@/postgres?port=5432&host={quote(str(folder))}"
+
+
+@functools.cache
+def mysql_url() -> str:
+    install, server = map(_program, ("mariadb-install-db", "mariadbd"))
+    folder = _new_folder()
+    socket = folder / "socket"
+    shared = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-log-file-size=8M"]
+    _serve(
+        folder,
+        [install, *shared, "--auth-root-authentication-method=normal"],
+        [server, *shared, f"--socket={socket}", "--skip-networking"],
+        socket.exists,
+        signal.SIGKILL,
+    )
+    return f"mysql://root@/test?unix_socket={quote(str(socket))}"

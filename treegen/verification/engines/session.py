@@ -1,0 +1,94 @@
+"""What verification needs of a SQL engine."""
+
+import abc
+import contextlib
+import importlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.data.columns import Levels
+from treegen.verification.answers import Broken, Unavailable
+from treegen.verification.cases import Cases
+
+
+class Result(NamedTuple):
+    names: list[str]
+    rows: list[Any]
+
+
+class Probes(NamedTuple):
+    """A table to create. Names are quoted, and the first column numbers the rows."""
+
+    name: str
+    columns: list[str]
+    features: list[int]  # For each other column. Those that `cases` lacks hold NULL.
+    cases: Cases
+
+    def definition(self, text: str, double: str) -> str:
+        kinds = (
+            text if isinstance(self.cases.columns.get(i), Levels) else double for i in self.features
+        )
+        return ", ".join(map(" ".join, zip(self.columns, ["INTEGER", *kinds], strict=True)))
+
+    def batches(self) -> Iterator[list[tuple[Any, ...]]]:
+        cases = self.cases
+        plain = replace(cases, gaps_as_nan=np.zeros(len(cases), bool))  # Text has no NaN.
+        sources = {i: plain if isinstance(c, Levels) else cases for i, c in cases.columns.items()}
+        for rows in cases.batches():
+            values = [
+                sources[i].values(i, rows) if i in sources else repeat(None) for i in self.features
+            ]
+            yield list(zip(range(rows.start, rows.stop), *values, strict=False))
+
+
+class Session(abc.ABC):
+    """A connection of its own, whose temporary tables and settings end with it."""
+
+    engine: str  # The product and its version.
+    errors: tuple[type[Exception], ...]
+
+    @abc.abstractmethod
+    def _execute(self, statement: str) -> Result: ...
+
+    @abc.abstractmethod
+    def _load(self, probes: Probes) -> None: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    def lock(self) -> None:  # noqa: B027
+        """From here on, refuse what could change anything outside the session."""
+
+    def execute(self, statement: str) -> Result:
+        with self._reported(Broken, "rejects it"):
+            return self._execute(statement)
+
+    def load(self, probes: Probes) -> None:
+        with self._reported(Unavailable, "cannot hold the probe rows"):
+            self._load(probes)
+
+    @contextlib.contextmanager
+    def _reported(self, kind: type[Exception], what: str) -> Iterator[None]:
+        try:
+            yield
+        except self.errors as error:
+            reason = str(error).strip().partition("\n")[0][:300]
+            raise kind(f"{self.engine} {what}: {reason}") from None
+
+
+def fetched(cursor: Any) -> Result:
+    """The result of a DB-API cursor."""
+    names = [column[0] for column in cursor.description or ()]
+    return Result(names, list(cursor.fetchall()) if names else [])
+
+
+def driver(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise Unavailable(f"{package} is not installed; it is in treegen's extra {extra}") from None
