@@ -168,6 +168,21 @@ def test_literals_read_back_exactly(dialect):
         assert list(db.execute(f"SELECT {', '.join(items)}").rows[0]) == values
 
 
+def test_sqlite_hands_on_every_bit_of_a_score():
+    """The first value changes if it is written with only 15 digits, as QUOTE does."""
+    rng = random.Random(0)
+    values = [
+        0.8432226074897891,
+        *(rng.gauss() * 10.0 ** rng.randint(-30, 30) for _ in range(2000)),
+    ]
+    feature = Feature("a", "category", tuple(range(len(values))))
+    root = Split(0, [[value] for value in values], 0, members={c: c for c in feature.categories})
+    with database("sqlite") as db:
+        db.create({"id": "INT", "a": "INT"}, [(code, code) for code in feature.categories])
+        rows = db.score(model_of([root, [0.0]], (feature,)), outputs="prediction,scores")
+    assert [row["score"] for row in rows] == values
+
+
 @on(*EXTRA)
 def test_a_single_leaf(dialect):
     assert_exact_on(dialect, model_of([[0.25, 0.75]], labels=("a", "b")))
