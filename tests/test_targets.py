@@ -240,7 +240,19 @@ def test_c_encodes_numbers_and_booleans_given_as_text(tmp_path):
     calls = ['0, " TRUE"', '0, "false"', '0, "1"', '1, "20"', '1, "1.0"', '1, "one"', "1, NULL"]
     calls += ['0, "true\\r\\n"', '1, "20\\n"', '1, "0x14"', '0, "true story"']
     body = "".join(f'printf("%g\\n", model_encode({call}));' for call in calls)
-    assert run_c(model, body, tmp_path) == ["1", "0", "1", "20", "1", "nan", "nan", "1", "20", "nan", "nan"]
+    assert run_c(model, body, tmp_path) == [
+        "1",
+        "0",
+        "1",
+        "20",
+        "1",
+        "nan",
+        "nan",
+        "1",
+        "20",
+        "nan",
+        "nan",
+    ]
 
 
 def test_c_encodes_a_number_column_as_its_number(tmp_path):

@@ -13,12 +13,14 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if DBL_MANT_DIG != 53 || (defined(__FLT_EVAL_METHOD__) && __FLT_EVAL_METHOD__ == 2)
 #error "This model is exact only with 64-bit double arithmetic. On x87, add -msse2 -mfpmath=sse."
 #endif
-#if (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(__ASSOCIATIVE_MATH__)
+#if (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(__ASSOCIATIVE_MATH__) \
+    || defined(__RECIPROCAL_MATH__)
 #error "Fast math misroutes missing values and reorders sums. Add -fno-fast-math."
 #endif
 
@@ -128,6 +130,12 @@ static inline double model_encode(int feature, const char *category)
             category++;
         while (length > 0 && category[length - 1] == ' ')
             length--;
+    }
+    if (!(feature == MODEL_ISLAND || feature == MODEL_SEX)) {
+        char *end;
+        const double number = strtod(category, &end); /* The other columns hold numbers. */
+        const int is_whole = end > category && end[strspn(end, " \t\r\n")] == '\0';
+        return is_whole && !strpbrk(category, "xX") ? number : NAN;
     }
     while (low < high) {
         const size_t middle = low + (high - low) / 2;

@@ -47,13 +47,14 @@ def _number(value):
         return value
     if value is None or (isinstance(value, str) and value.strip().lower() in _GAPS):
         return nan
-    return float(value)
+    return nan if type(value).__name__ in ("NAType", "NaTType") else float(value)
 
 
 def _text(value, spellings=None, padding=" ", empty=None):
     """Read a category. `spellings` restores text that was parsed as a number or a boolean."""
     if isinstance(value, str):
         return value.strip(padding) or empty
-    if value is None or value != value:
+    if value is None or type(value).__name__ == "NAType" or value != value:
         return None
-    return spellings.get(value, value) if spellings else value
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return (spellings or {}).get(value, text.strip(padding) or empty)

@@ -235,7 +235,14 @@ def export(
     """
     protect([model, template], [output])
     if to is None and template is None:
-        to = "javascript" if declarations else language_of(output)
+        to = "javascript" if declarations else "c" if integer else language_of(output)
+    if (
+        to == "javascript"
+        and output
+        and output.suffix
+        and declarations != (output.suffix in (".ts", ".mts"))
+    ):
+        raise TreegenError("--declarations and a .d.ts or .d.mts file go together. Give both.")
     code = treegen.export(
         treegen.load(model, allow_pickle=allow_pickle),
         to,

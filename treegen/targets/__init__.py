@@ -10,10 +10,10 @@ from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError, suggestion
 from treegen.files import FilePath
 from treegen.importers import load
-from treegen.targets.c import check_layout, export_c
+from treegen.targets.c import check_layout, check_prefix, export_c
 from treegen.targets.dialects import find_dialect
 from treegen.targets.firmware import export_firmware
-from treegen.targets.firmware.inputs import Scale, choose_inputs, require_c
+from treegen.targets.firmware.inputs import Scale, choose_inputs
 from treegen.targets.java import export_java
 from treegen.targets.javascript import export_declarations, export_javascript
 from treegen.targets.python import export_python
@@ -23,6 +23,14 @@ from treegen.targets.user_template import export_template
 
 SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}  # What `build` writes.
 LANGUAGES = SUFFIXES | {"javascript": ".js", "java": ".java"}
+_OWNERS = {
+    **dict.fromkeys(
+        ("dialect", "table", "probabilities", "shape", "view", "outputs", "keep"), "SQL"
+    ),
+    **dict.fromkeys(("layout", "integer"), "C"),
+    "package": "Java",
+    "declarations": "JavaScript",
+}
 
 
 @contextlib.contextmanager
@@ -75,18 +83,16 @@ def export(
     """
     if (to is None) == (template is None):
         raise TreegenError("Give either a language or a template, but not both.")
-    check_target(to, dialect=dialect, table=table)
-    check_layout(layout, to, integer)
-    if package is not None and to != "java":
-        raise TreegenError("package applies only to Java. Leave it out.")
-    if declarations and to != "javascript":
-        raise TreegenError("declarations applies only to JavaScript. Leave it out.")
-    check_target(to, shape=shape, view=view, outputs=outputs, keep=keep)
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+    check_target(to, dialect=dialect, table=table, probabilities=probabilities, shape=shape)
+    check_target(to, view=view, outputs=outputs, keep=keep, layout=layout, integer=integer)
+    check_target(to, package=package, declarations=declarations)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name or ""):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
+    if to == "c":
+        check_prefix(name)
+        check_layout(layout, integer)
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
     if inputs := choose_inputs(rules.model, integer, scale, bits):
-        require_c(to or "a template")
         return export_firmware(rules, name, inputs, self_test)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
@@ -104,12 +110,13 @@ def export(
     return export_c(rules, name, layout) if to == "c" else export_python(rules)
 
 
-def check_target(to: str | None, **sql_options: object) -> None:
+def check_target(to: str | None, **options: object) -> None:
+    """Refuse an unknown language, and the options of other languages."""
     if to is not None and to not in LANGUAGES:
         raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, LANGUAGES)}")
-    for option, value in sql_options.items():
-        if value is not None and to != "sql":
-            raise TreegenError(f"{option} applies only to SQL. Leave it out.")
+    for option, value in options.items():
+        if value is not None and value is not False and to != _OWNERS[option].lower():
+            raise TreegenError(f"{option} applies only to {_OWNERS[option]}. Leave it out.")
 
 
 def language_of(file: FilePath | None) -> str:

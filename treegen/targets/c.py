@@ -26,7 +26,9 @@ _MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
 _LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
 _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES", "UNSEEN")
 # With these prefixes, a column named `max` would redefine a macro of the C library.
-_LIBRARY_PREFIX = re.compile(r"(U?INT(_?(LEAST|FAST))?(\d+|MAX|PTR)?|L?DBL|FLT|SIZE|PTRDIFF|WCHAR|RAND|FP)")
+_LIBRARY_PREFIX = re.compile(
+    r"(U?INT(_?(LEAST|FAST))?(\d+|MAX|PTR)?|L?DBL|FLT|SIZE|PTRDIFF|WCHAR|RAND|FP)"
+)
 _SYNTAX = common.Syntax(
     number=repr,
     number_is_missing="isnan({})",
@@ -221,8 +223,8 @@ def check_prefix(name: str) -> None:
         raise TreegenError(f"C's own headers use the prefix {name!r}. Choose another name.")
 
 
-def check_layout(layout: str | None, to: str | None, integer: bool) -> None:
-    if layout is not None and (to != "c" or integer):
+def check_layout(layout: str | None, integer: bool) -> None:
+    if layout is not None and integer:
         raise TreegenError("layout applies only to C on doubles. Leave it out.")
     if layout is not None and layout not in LAYOUTS:
         raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")

@@ -180,13 +180,15 @@ class Verifier:
                 raise TreegenError(f"That server speaks {spoken}. Leave the dialect out.")
             dialect = spoken
         to = to or ("sql" if dialect else "c" if layout or self._inputs else language_of(file))
-        check_target(to, dialect=dialect, table=table)
+        check_target(to, dialect=dialect, table=table, layout=layout, integer=self._inputs)
+        if layout is not None and file is not None:
+            raise TreegenError("A file has its layout already. Leave the layout out.")
         code = None if file is None else decode_text(read_bytes(file), str(file))
         if to == "sql" and dialect is None:
             named = (key for key, d in DIALECTS.items() if f"\n-- For {d.name}." in (code or ""))
             dialect = next(named, "sqlite")
         check_options(to, code, self._inputs)
-        check_layout(layout, to, bool(self._inputs))
+        check_layout(layout, bool(self._inputs))
         if self._inputs:
             fresh = export_firmware(self.rules, "model", self._inputs, self_test=code is None)
         else:

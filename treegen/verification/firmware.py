@@ -20,7 +20,7 @@ from treegen.model.schema import UNSEEN
 from treegen.targets.c import string
 from treegen.targets.common import render
 from treegen.targets.firmware import constants
-from treegen.targets.firmware.inputs import Inputs, require_c
+from treegen.targets.firmware.inputs import Inputs
 from treegen.verification.answers import Answers, run_program
 from treegen.verification.cases import Cases
 from treegen.verification.run_c import find_compiler
@@ -30,8 +30,6 @@ _INPUT_TYPE = re.compile(r"^typedef int(\d+)_t (\w+)_input;", re.MULTILINE)
 
 def check_options(to: str, code: str | None, inputs: Inputs | None) -> None:
     """A file can be checked only with the options that made it."""
-    if inputs is not None:
-        require_c(to)
     if code is None or to != "c":
         return
     found = _INPUT_TYPE.search(code)

@@ -102,6 +102,6 @@ def _check_scales(tests: set[Range], inputs: Inputs) -> None:
             coarse[name] = None
     if coarse:
         notify(
-            f"The model splits {listing(list(coarse))} more finely than the inputs can vary. "
+            f"The model has finer splits than the inputs can follow in {listing(list(coarse))}. "
             "If the real values have more digits, use a larger --scale."
         )

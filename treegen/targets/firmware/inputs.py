@@ -92,11 +92,6 @@ class Inputs:
         return repr(float(self.scales[index])).removesuffix(".0")
 
 
-def require_c(to: str) -> None:
-    if to != "c":
-        raise TreegenError(f"integer applies only to C. Leave it out for {to}.")
-
-
 def choose_inputs(
     model: Model, integer: bool, scale: Scale | None, bits: int | None
 ) -> Inputs | None:
