@@ -277,7 +277,7 @@ def test_the_self_test_catches_an_edit(saved, tmp_path):
 def test_a_coarse_scale_is_pointed_out(saved):
     run = cli("verify", saved[0], "--integer", "--data", PENGUINS)
     assert run.status == 0
-    assert "splits 'bill_length_mm' more finely" in run.err
+    assert "can follow in 'bill_length_mm'" in run.err
     assert re.search(
         r"more digits than the scale in \d+ rows. Rounding them changes [1-9]", run.err
     )
