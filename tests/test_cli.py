@@ -104,6 +104,7 @@ def test_class_weights(tmp_path):
         ("export model.json --to c --name 9lives", "cannot name code"),
         ("export model.json --to sql --dialect oracle", "no dialect 'oracle'"),
         ("rules model.json -o data.csv/rules.txt", "Cannot write"),
+        ("verify model.json postgresql://me:secret@/shop", "me:***@"),
         ("bulid", "bulid"),
     ],
 )

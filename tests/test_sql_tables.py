@@ -273,3 +273,41 @@ def test_a_file_of_any_shape_is_verified(dialect, options, tmp_path):
     assert (result := treegen.verify(model, file=file)).ok, str(result)
     file.write_text(code.replace("206.5", "190.5"))
     assert treegen.verify(model, file=file).mismatches
+
+
+@pytest.mark.parametrize(
+    ("learned", "loaded", "scores"),
+    [
+        (["Yes", "No", "No internet"], 2, True),
+        (["F", "M"], 1, True),
+        (["2020-01-01", "2020-01-02"], 2, True),
+        (["08:00", "12:30"], 2, False),
+        (["01/15/2020", "02/20/2020"], 2, False),
+        (["Yes", "No", "yes", "no"], 4, False),
+        (["0x1A", "0x2B"], 2, False),
+    ],
+)
+def test_duckdb_scores_what_its_importer_converts_or_fails(learned, loaded, scores, tmp_path):
+    model = treegen.load({"c": {text: index for index, text in enumerate([*learned, "other"])}})
+    (tmp_path / "t.csv").write_text("\n".join(["c", *learned[:loaded]]))
+    query = treegen.export(model, "sql", dialect="duckdb", keep=[])
+    with duckdb.connect() as db:
+        db.execute(f"CREATE TABLE data AS FROM read_csv('{tmp_path / 't.csv'}', header=true)")
+        assert db.execute("SELECT TYPEOF(c) FROM data").fetchone() != ("VARCHAR",)
+        if scores:
+            assert db.execute(query).fetchall() == [(index,) for index in range(loaded)]
+        else:
+            with pytest.raises(duckdb.Error, match="Load c as text"):
+                db.execute(query).fetchall()
+
+
+@on("postgres", "mysql")
+@pytest.mark.parametrize("keys", [("yes", "no"), (True, False)])
+def test_booleans_in_a_domain_or_a_bit(dialect, keys):
+    model = treegen.load({"c": dict(zip([*keys, None], "YN?", strict=True))})
+    with database(dialect) as db:
+        if dialect == "postgres":
+            db.execute("CREATE DOMAIN pg_temp.truth AS boolean")
+        kind = "pg_temp.truth" if dialect == "postgres" else "BIT(1)"
+        db.create({"id": "INT", "c": kind}, [(0, "TRUE"), (1, "FALSE"), (2, "NULL")])
+        assert db.predictions(model) == list("YN?")

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 
@@ -68,5 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
+    # A database's URL in the wrong place would be quoted back with its password.
+    message = re.sub(r"(:/+[^:/@\s]*:)\S*(?=@)|(password=)[^&\s']*", r"\1\2***", message)
     print(f"treegen: error: {message}", file=sys.stderr)
     return _BAD_INPUT

@@ -70,9 +70,8 @@ class Feature:
 
         A model that learned `TRUE`, `yes` or `007` from a file then also takes `True` or `7`.
         """
-        parsed = [read_scalar(text) for text in self.categories] if self.is_text else []
-        if self.is_text and all(str(text).lower() in _YES_NO for text in self.categories):
-            parsed = [_YES_NO[str(text).lower()] for text in self.categories]
+        texts = self.categories if self.is_text else ()
+        parsed = [_YES_NO.get(str(text).lower(), read_scalar(text)) for text in texts]
         uses = Counter(parsed)
         return {
             code: value if isinstance(value, bool) or not value.is_integer() else int(value)

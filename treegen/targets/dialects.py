@@ -29,6 +29,7 @@ class Readers:
     is_no_gap: str = "{} IS NOT NULL"
     gap_filled: str = "COALESCE({x}, {value})"
     gap_is_above: bool = False
+    unless_typed: str = ""  # The `text`, or an error if the column has one of `types`.
     flag: str = ""  # A slower `number` that takes booleans, if `number` does not.
 
 
@@ -136,6 +137,9 @@ _DUCKDB = Dialect(
         parsed="IF(TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*', NULL, TRY_CAST({x} AS DOUBLE))",
         text='CAST({x} AS VARCHAR) COLLATE "C"',
         trimmed="TRIM({x}, ' ')",
+        unless_typed="CASE WHEN TYPEOF({x}) SIMILAR TO '{types}' AND {x} IS NOT NULL"
+        "\n     THEN ERROR('Load ' || {name} || ' as text, as with all_varchar=true')"
+        "\n     ELSE {text} END",
     ),
     to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
     float32="FLOAT",
@@ -149,8 +153,9 @@ _DUCKDB = Dialect(
 )
 
 # PostgreSQL casts no boolean to a double, and a cast through text would not widen a real.
+# COALESCE gives a domain its base type.
 _POSTGRES_BY_TYPE = (
-    "NULLIF(CASE pg_typeof({x})"
+    "NULLIF(CASE pg_typeof(COALESCE({x}, NULL))"
     "\n     WHEN 'boolean'::regtype THEN {x}::text::boolean::int"
     "\n     WHEN 'real'::regtype THEN {x}::text::real"
     "\n     ELSE %s END, 'NaN')"
@@ -161,7 +166,8 @@ _POSTGRES_READ = Readers(
     number="NULLIF({x}::float8, 'NaN')",
     flag=_POSTGRES_BY_TYPE % "{x}::text::float8",
     code=_POSTGRES_IF % ("{x}::text ~* " + _NUMERAL.format(more="|inf|infinity")),
-    parsed=_POSTGRES_IF % "pg_typeof({x}) IN ('int2', 'int4', 'int8', 'numeric', 'float8')",
+    parsed=_POSTGRES_IF
+    % "pg_typeof(COALESCE({x}, NULL)) IN ('int2', 'int4', 'int8', 'numeric', 'float8')",
     text='{x}::text COLLATE "C"',
 )
 
@@ -194,6 +200,9 @@ _POSTGRES = Dialect(
     large=4_000,
 )
 
+# Only numbers and dates have a coercibility above 4, and only a BIT has one hexadecimal digit.
+_MYSQL_IS_NUMBER = "COERCIBILITY({x}) > 4 OR HEX({x}) IN ('0', '1')"
+
 _MYSQL = Dialect(
     name="MySQL",
     layout="json_table",
@@ -201,11 +210,10 @@ _MYSQL = Dialect(
     string=literals.mysql_string,
     read=Readers(
         number="{x}",
-        # Only numbers and dates have a coercibility above 4.
-        code="IF(COERCIBILITY({x}) > 4 OR {x} REGEXP "
+        code=f"IF({_MYSQL_IS_NUMBER} OR {{x}} REGEXP "
         + _NUMERAL.format(more="")
         + ", CAST({x} AS DOUBLE), NULL)",
-        parsed="IF(COERCIBILITY({x}) > 4, CAST({x} AS DOUBLE), NULL)",
+        parsed=f"IF({_MYSQL_IS_NUMBER}, CAST({{x}} AS DOUBLE), NULL)",
         text="CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
         inline_text="CAST({x} AS BINARY)",
         unless_empty="IF(LENGTH({x}) > 0, {x}, NULL)",  # Comparing would ignore spaces.

@@ -33,8 +33,10 @@ def make_request(
     probabilities: bool = False,
 ) -> Request:
     if not isinstance(outputs, Mapping):
-        pairs = (item.partition("=") for item in _items(outputs or "prediction"))
+        pairs = [item.partition("=") for item in _items(outputs or "prediction")]
         outputs = {kind.strip(): name.strip() for kind, _, name in pairs}
+        if len(outputs) < len(pairs):
+            raise TreegenError("An output is listed twice. List each once.")
     more = ["probabilities"] * bool(model.labels) + ["scores"] * (not model.is_single_tree)
     named = dict(outputs) | {kind: "" for kind in more if probabilities and kind not in outputs}
     request = Request(shape or "select", named, None if keep is None else _items(keep))

@@ -1,5 +1,7 @@
 """SQL that reads a raw column as the model does, with one value for every kind of gap."""
 
+import re
+
 import numpy as np
 
 from treegen.data.columns import Value
@@ -7,6 +9,12 @@ from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.targets import common
 from treegen.targets.dialects import Dialect
+
+_CONVERTED = {
+    "BOOLEAN": re.compile(r"true|false|yes|no|[tfyn]", re.IGNORECASE),
+    "TIME.*|DATE": re.compile(r"(?!\d{4}-\d\d-\d\d$)\d+(:\d|([-/.])\d+\2\d).*"),
+    "BIGINT|DOUBLE": re.compile(r"0x[\da-f]+|[-+]?[\d.]*\d", re.IGNORECASE),
+}
 
 
 def readings(model: Model, dialect: Dialect, prefix: str = "") -> dict[int, str]:
@@ -39,11 +47,21 @@ def _text(feature: Feature, dialect: Dialect, x: str, aliases: dict[Value, Value
     text = dialect.read.text.format(x=x)
     text = dialect.read.trimmed.format(x=text) if feature.trim else text
     text = text if "" in feature.categories else dialect.read.unless_empty.format(x=text)
+    if dialect.read.unless_typed and (types := _lossy_types(feature)):
+        name = dialect.string(feature.name)
+        text = dialect.read.unless_typed.format(x=x, text=text, types=types, name=name)
     arms = "".join(
         f"\n     WHEN {dialect.number(float(alias))} THEN {dialect.string(str(category))}"
         for alias, category in aliases.items()
     )
     return f"CASE {dialect.read.parsed.format(x=x)}{arms}\n     ELSE {text} END" if arms else text
+
+
+def _lossy_types(feature: Feature) -> str:
+    """The types that an importer may give these categories, which no alias turns back."""
+    texts = [str(c) for code, c in enumerate(feature.categories) if code not in feature.aliases]
+    found = (types for types, pattern in _CONVERTED.items() if any(map(pattern.fullmatch, texts)))
+    return "|".join(found)
 
 
 def _code(feature: Feature, dialect: Dialect, x: str) -> str:

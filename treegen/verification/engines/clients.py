@@ -36,7 +36,7 @@ def _refusal(error: Exception, url: str) -> Unavailable:
 
 class Client(Session):
     _connection: Any
-    _float32_type: int
+    _widened_types: tuple[int, ...]
     _double: str
 
     def exact_rows(self, table: str, columns: list[str]) -> list[Any]:
@@ -44,7 +44,7 @@ class Client(Session):
         with self._reported(Broken, "rejects it"), self._connection.cursor() as cursor:
             cursor.execute(f"SELECT {', '.join(columns)} FROM {table} LIMIT 0")
             widened = [
-                f"CAST({name} AS {self._double})" if kind[1] == self._float32_type else name
+                f"CAST({name} AS {self._double})" if kind[1] in self._widened_types else name
                 for name, kind in zip(columns, cursor.description, strict=True)
             ]
         return self.execute(f"SELECT {', '.join(widened)} FROM {table} ORDER BY 1").rows
@@ -56,7 +56,7 @@ class Client(Session):
 class Postgres(Client):
     """Everything happens in one transaction, which is never committed."""
 
-    _float32_type, _double = 700, "float8"
+    _widened_types, _double = (700,), "float8"
 
     def __init__(self, url: str | None = None) -> None:
         psycopg = driver("psycopg", "postgres")
@@ -89,7 +89,7 @@ class Postgres(Client):
 
 
 class MySQL(Client):
-    _float32_type, _double = 4, "DOUBLE"
+    _widened_types, _double = (4, 16), "DOUBLE"  # FLOAT and BIT.
 
     def __init__(self, url: str | None = None) -> None:
         pymysql = driver("pymysql", "mysql")
@@ -114,6 +114,8 @@ class MySQL(Client):
                 autocommit=True,
                 **place | options | {"password": options["password"].encode()},
             )
+        except OSError as error:
+            raise TreegenError(f"Cannot read the URL's ssl files: {error}. Check them.") from None
         except pymysql.Error as error:
             raise _refusal(error, url) from None
         version = self._execute("SELECT VERSION()").rows[0][0]
