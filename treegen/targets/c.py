@@ -225,7 +225,7 @@ def check_prefix(name: str) -> None:
 
 def check_layout(layout: str | None, integer: bool) -> None:
     if layout is not None and integer:
-        raise TreegenError("layout applies only to C on doubles. Leave it out.")
+        raise TreegenError("layout applies only to C on doubles. Leave it out for integer C.")
     if layout is not None and layout not in LAYOUTS:
         raise TreegenError(f"C has no layout {layout!r}. {suggestion(layout, LAYOUTS)}")
 
