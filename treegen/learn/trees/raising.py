@@ -15,6 +15,7 @@ from treegen.learn.trees.purity import add, fill
 from treegen.model.walk import Forest, child_of, flatten
 
 _NONE = -1
+_ROWS_PER_CALL = 200_000  # Python regains control this often, and can see Ctrl-C.
 
 
 class _Doubt(NamedTuple):
@@ -99,13 +100,19 @@ def _move_rows(shape: _Shape, leaves: Array, to: int) -> None:
 
 
 @Kernel
-def _prune(forest: Forest, shape: _Shape, rows: _Rows, doubt: _Doubt, lists: Array) -> None:
-    stack, kept, others = lists[0], lists[1], lists[2]
-    for row in range(len(rows.y)):
-        leaf = _leaf_of(forest, shape, stack[0], rows.values[row])
+def _place_rows(forest: Forest, shape: _Shape, rows: _Rows, root: int, start: int) -> None:
+    for row in range(start, min(start + _ROWS_PER_CALL, len(rows.y))):
+        leaf = _leaf_of(forest, shape, root, rows.values[row])
         shape.following[row], shape.head[leaf] = shape.head[leaf], row
-    height = 1
-    while height:
+
+
+@Kernel
+def _prune(
+    forest: Forest, shape: _Shape, rows: _Rows, doubt: _Doubt, lists: Array, height: int
+) -> int:
+    """Work off a stack of nodes for a while, and return its height."""
+    stack, kept, others, work = lists[0], lists[1], lists[2], 0
+    while height and work < _ROWS_PER_CALL:
         height -= 1
         node = stack[height]
         if node >= 0 and shape.n_branches[node]:  # Come back to it after its children.
@@ -132,12 +139,13 @@ def _prune(forest: Forest, shape: _Shape, rows: _Rows, doubt: _Doubt, lists: Arr
         as_leaf = as_raised = _estimated_errors(shape.tallies[node], doubt)
         staying = kept[: _list_leaves(shape, largest, node, kept)]
         moving = others[: _list_leaves(shape, node, largest, others)]
+        work += len(staying) + len(moving)
         if len(staying) > 1:
             for leaf in staying:
                 fill(shape.trial[leaf], 0.0)
                 add(shape.trial[leaf], shape.tallies[leaf], 1.0)
             for leaf in moving:
-                row = shape.head[leaf]
+                row, work = shape.head[leaf], work + shape.sizes[leaf]
                 while row != _NONE:
                     target = _leaf_of(forest, shape, largest, rows.values[row])
                     shape.trial[target, rows.y[row]] += rows.weights[row]
@@ -161,6 +169,7 @@ def _prune(forest: Forest, shape: _Shape, rows: _Rows, doubt: _Doubt, lists: Arr
             )
             shape.n_branches[node] = shape.n_branches[largest]
             stack[height], height = node, height + 1
+    return height
 
 
 def prune_by_confidence(
@@ -189,9 +198,14 @@ def prune_by_confidence(
     )
     weights = np.ones(len(dataset)) if dataset.weights is None else np.array(dataset.weights)
     doubt = _Doubt(confidence, NormalDist().inv_cdf(1 - confidence))
-    prune = _prune.sized(20 * len(dataset) * len(grown.levels))
+    steps = 20 * len(dataset) * len(grown.levels)
+    place_rows, prune = _place_rows.sized(steps), _prune.sized(steps)
     rows = _Rows(values, dataset.y.astype(np.int32), weights)
-    prune(forest, shape, rows, doubt, np.zeros((3, count + 1), np.int64))
+    for start in range(0, len(dataset), _ROWS_PER_CALL):
+        place_rows(forest, shape, rows, 0, start)
+    lists, height = np.zeros((3, count + 1), np.int64), 1
+    while height:
+        height = prune(forest, shape, rows, doubt, lists, height)
 
     # A raised split is made by the highest node that took it over.
     heir = np.full(count, count)
