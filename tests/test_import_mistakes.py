@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OrdinalEncoder, StandardScaler
@@ -40,11 +41,13 @@ def test_a_list_of_categories_that_may_be_another_columns_is_refused():
     assert (model.predict(x) == source.predict(x)).all()
 
 
-def test_a_slice_of_a_booster_needs_its_categories():
+def test_a_slice_of_a_booster_is_right_or_asks_for_its_categories():
     part = extreme().fit(X, Y).get_booster()[:4]
-    with pytest.raises(treegen.TreegenError, match="in a slice"):
-        treegen.load(part)
     expected = part.predict(xgboost.DMatrix(X, enable_categorical=True)) > 0.5
+    try:
+        assert (treegen.load(part).predict(X) == expected).all()  # XGBoost 3.4 keeps the names.
+    except treegen.TreegenError as error:
+        assert "in a slice" in str(error)
     assert (treegen.load(part, categories=X).predict(X) == expected).all()
 
 
@@ -67,3 +70,13 @@ def test_hints_leave_encoded_columns_alone_and_a_search_may_end_a_pipeline():
     assert treegen.load(source, categories=X).predict_proba(X) == pytest.approx(
         source.predict_proba(X)
     )
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in RandomForestClassifier().get_params(),
+    reason="scikit-learn's forests take categories from 1.10",
+)
+def test_scikit_learns_own_categories():
+    forest = RandomForestClassifier(5, categorical_features=["island", "sex"], random_state=0)
+    assert treegen.verify(forest.fit(X, Y), "python", data=X).ok
+    assert (treegen.load(forest).predict_proba(X) == forest.predict_proba(X)).all()

@@ -158,8 +158,9 @@ def test_dart_weights_in_later_layouts(place, tmp_path):
 
     def move_weights(learner):
         dart = learner["gradient_booster"]
-        learner["gradient_booster"] = plain = dart["gbtree"]
-        (plain["model"] if place == "in the model" else plain)["weight_drop"] = dart["weight_drop"]
+        learner["gradient_booster"] = plain = dart.get("gbtree", dart)
+        weights = dart.pop("weight_drop", None) or plain["model"].pop("weight_drop")
+        (plain["model"] if place == "in the model" else plain)["weight_drop"] = weights
 
     model = treegen.load(edited(booster, tmp_path / "model.json", move_weights))
     assert (model.predict(frame) == booster_predict(booster)(frame)).all()

@@ -14,7 +14,8 @@ from treegen.importers.ensemble import NO_CHILD, Ensemble, Hints, SourceTree, Ve
 from treegen.importers.pipelines import class_name
 
 _TREE_FIELDS = """left_child right_child feature threshold impurity n_node_samples
-    weighted_n_node_samples missing_go_to_left"""
+    weighted_n_node_samples missing_go_to_left left_cat_bitset split_kind"""
+_BY_SET = 1  # A kind of split. Those below are leaves and thresholds.
 _HISTOGRAM_FIELDS = """value count feature_idx num_threshold missing_go_to_left left right gain
     depth is_leaf bin_threshold is_categorical bitset_idx"""
 _LINKS: dict[str, dict[str, Any]] = {
@@ -54,22 +55,42 @@ def _tree(estimator: Any, rate: float = 1.0, output: int = 0) -> SourceTree:
     state = estimator.tree_.__getstate__()
     nodes = state["nodes"]
     shared.require_known(nodes.dtype.names, _TREE_FIELDS, "scikit-learn")
+    kinds = nodes["split_kind"] if "split_kind" in nodes.dtype.names else np.zeros(len(nodes))
+    if kinds.max() > _BY_SET:
+        raise shared.refusal(
+            "splits that hash categories, as extra trees make,",
+            "Put a OneHotEncoder or OrdinalEncoder in front, in place of categorical_features.",
+        )
+    sets = {
+        node: shared.bitset_members(nodes["left_cat_bitset"][node])
+        for node in np.flatnonzero(kinds == _BY_SET).tolist()
+    }
     return SourceTree(
         left=nodes["left_child"],
         right=nodes["right_child"],
         column=nodes["feature"],
-        threshold=nodes["threshold"],
+        threshold=np.where(kinds == _BY_SET, math.nan, nodes["threshold"]),
         missing_left=nodes["missing_go_to_left"] != 0,
         values=rate * state["values"][:, 0],
         output=output,
         rows=nodes["n_node_samples"],
+        members=shared.member_rows(sets),
     )
 
 
 def _forest(estimator: Any) -> dict[str, Any]:
     trees = [_tree(member) for member in getattr(estimator, "estimators_", [estimator])]
     base = (0.0,) * trees[0].values.shape[1]
-    return {"trees": trees, "facts": {"base": base, "divisor": len(trees)}}
+    categories = {}
+    if getattr(estimator, "is_categorical_", None) is not None:
+        known = estimator._preprocessor.named_transformers_["categorical"].categories_
+        columns = np.flatnonzero(estimator.is_categorical_).tolist()
+        categories = dict(zip(columns, known, strict=True))
+    return {
+        "trees": trees,
+        "facts": {"base": base, "divisor": len(trees)},
+        "categories": categories,
+    }
 
 
 def _link(estimator: Any) -> dict[str, Any]:
