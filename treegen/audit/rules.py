@@ -31,7 +31,7 @@ def extract_rules(model: object) -> list[Rule]:
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
     features = rules.model.features
     found = []
-    for number, (tree, path) in enumerate(rules.paths(), 1):
+    for number, (tree, path) in zip(rules.ids, rules.paths(), strict=True):
         outcome = rules.outcome(number)
         conditions = tuple(describe(c, features[c.feature]) for c in path)
         conclusion = _conclusion(rules.model, tree, outcome)

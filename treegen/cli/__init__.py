@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from treegen.cli import commands, training
+from treegen.cli import auditing, explaining, exporting, importing, predicting, reporting, training
 from treegen.errors import TreegenError
 
 _BAD_INPUT = 2
@@ -29,11 +29,13 @@ app = App(
 _COMMANDS: list[Callable[..., int | None]] = [
     training.build,
     training.train,
-    commands.import_model,
-    commands.predict,
-    commands.rules,
-    commands.export,
-    commands.verify,
+    importing.import_model,
+    predicting.predict,
+    auditing.rules,
+    exporting.export,
+    exporting.verify,
+    explaining.explain,
+    reporting.report,
 ]
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, name=_command.__name__.removesuffix("_model"), sort_key=_order)

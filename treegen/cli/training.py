@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from rich.cells import cell_len
 
 from treegen.audit.rules import rules_text
-from treegen.cli.commands import EVERY_TARGET
+from treegen.cli.exporting import EVERY_TARGET
 from treegen.cli.output import protect
 from treegen.cli.settings import Settings
 from treegen.compiler.rules import RuleList

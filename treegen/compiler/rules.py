@@ -20,7 +20,7 @@ from treegen.model.tree import Tree
 class Outcome:
     """What a rule concludes, and on what evidence."""
 
-    id: int  # From 1, in tree order.
+    id: int  # From 1 in tree order, unless a rule file gave it.
     prediction: Value  # A label or a number; in an ensemble, see `values`.
     values: tuple[float, ...]  # Added to the scores; for one tree, the class probabilities.
     support: int | None  # Training rows.
@@ -52,28 +52,43 @@ class RuleList:
             if not step.branches
         ]
 
+    @functools.cached_property
+    def ids(self) -> list[int]:
+        """The rule of each of `paths`. A rule file's ids may skip, and cover several paths."""
+        if not len(self.model.trees[0].rule_ids):
+            return list(range(1, len(self._ends) + 1))
+        return [int(self.model.trees[tree].rule_ids[step.leaves[0]]) for tree, step in self._ends]
+
+    @functools.cached_property
+    def _leaves(self) -> dict[int, tuple[int, list[int]]]:
+        """Each rule's tree and leaves."""
+        found: dict[int, tuple[int, list[int]]] = {}
+        for rule, (tree, step) in zip(self.ids, self._ends, strict=True):
+            found.setdefault(rule, (tree, []))[1].extend(step.leaves)
+        return found
+
     def __len__(self) -> int:
-        return len(self._ends)
+        return len(self._leaves)
 
     @functools.cached_property
     def rule_of_leaf(self) -> list[Ints]:
         """For each tree, the id of each leaf's rule; 0 where no row can reach the leaf."""
         ids = [[0] * tree.n_leaves for tree in self.model.trees]
-        for number, (tree, step) in enumerate(self._ends, 1):
-            for leaf in step.leaves:
-                ids[tree][leaf] = number
+        for rule, (tree, leaves) in self._leaves.items():
+            for leaf in leaves:
+                ids[tree][leaf] = rule
         return [np.array(numbers) for numbers in ids]
 
     def outcome(self, rule: int) -> Outcome:
-        index, step = self._ends[rule - 1]
-        tree, values = self.model.trees[index], self._values[index][step.leaves[0]]
-        support = int(tree.rows[step.leaves].sum()) if len(tree.rows) else None
+        index, leaves = self._leaves[rule]
+        tree, values = self.model.trees[index], self._values[index][leaves[0]]
+        support = int(tree.rows[leaves].sum()) if len(tree.rows) else None
         if not self._by_label:
             return Outcome(rule, values[0], values, support, None)
         label = values.index(max(values))
-        if len(step.leaves) > 1:
-            weights = tree.rows[step.leaves] if support else None
-            values = tuple(np.average(tree.values[step.leaves], axis=0, weights=weights).tolist())
+        if len(leaves) > 1:
+            weights = tree.rows[leaves] if support else None
+            values = tuple(np.average(tree.values[leaves], axis=0, weights=weights).tolist())
         confidence = values[label] if support else None
         return Outcome(rule, self.model.labels[label], values, support, confidence)
 
@@ -106,6 +121,8 @@ class RuleList:
 
     def _simplified(self, tree: Tree, outcomes: Outcomes) -> Step:
         root = steps_of(tree, self.model.features)
+        if len(tree.rule_ids):
+            outcomes = list(zip(tree.rule_ids.tolist(), outcomes, strict=True))
         for simplify in PASSES:
             simplify(root, outcomes)
         return root

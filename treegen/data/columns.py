@@ -27,6 +27,11 @@ class Numbers:
     def gaps(self) -> Flags:
         return np.asarray(np.isnan(self.values))
 
+    def is_whole(self) -> bool:
+        """Whether no value has a fraction."""
+        parts = np.array_split(self.values, len(self) // 2**14 + 1)
+        return self.values.dtype.kind != "f" or not any((np.floor(p) < p).any() for p in parts)
+
     def as_levels(self) -> "Levels":
         present = ~self.gaps()
         distinct = np.unique(self.values[present])

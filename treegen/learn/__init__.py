@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from treegen.data.columns import Numbers
 from treegen.errors import TreegenError
 from treegen.kernels import workers
 from treegen.learn.config import with_config
@@ -50,4 +51,7 @@ def fit(dataset: Dataset, options: Options, report: Report) -> Model:
         replace(feature, categories=()) if feature.is_text and index not in used else feature
         for index, feature in enumerate(model.features)
     ]
+    for index in used:
+        if isinstance(column := dataset.columns[index], Numbers) and column.is_whole():
+            features[index] = replace(features[index], whole=True)
     return replace(model, features=tuple(features))

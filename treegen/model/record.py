@@ -179,6 +179,9 @@ class Record:
             return "the members repeat or are out of order"
         if tree.n_leaves != count - is_split.sum() or len(tree.rows) not in (0, tree.n_leaves):
             return "the values or rows do not fit the leaves"
+        n_ids = tree.n_leaves if len(self.trees[0].rule_ids) else 0
+        if len(tree.rule_ids) != n_ids or (tree.rule_ids < 1).any():
+            return "the rule ids do not fit the leaves"
         width = tree.values.shape[1]
         if width != self.trees[0].values.shape[1] or not 0 <= tree.output <= len(self.base) - width:
             return "the values do not fit the scores"

@@ -13,7 +13,7 @@ from treegen.model.schema import Band, Feature
 from treegen.model.tree import Tree
 
 FORMAT = "treegen-model"
-VERSION = 1
+VERSION = 2  # Version 1 lacks only optional fields, so it is read as it is.
 
 _Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 
@@ -24,9 +24,10 @@ class _Feature(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     categories: tuple[Value, ...] = ()
     trim: bool = False
     bands: tuple[Band, ...] = ()
+    whole: bool = False
 
 
-class _Tree(msgspec.Struct, forbid_unknown_fields=True):
+class _Tree(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     output: _Index
     feature: list[_Index]
     branches: list[_Index]
@@ -36,6 +37,7 @@ class _Tree(msgspec.Struct, forbid_unknown_fields=True):
     members: list[tuple[_Index, _Index, _Index]]
     values: list[list[float]]
     rows: list[Annotated[int, msgspec.Meta(ge=0, lt=2**53)]]
+    rule_ids: list[_Index] = []
 
 
 class _Stamp(msgspec.Struct):
@@ -72,7 +74,9 @@ def encode(model: Record) -> str:
         base=model.base,
         divisor=model.divisor,
         importances=model.importances,
-        features=[_Feature(f.name, f.kind, f.categories, f.trim, f.bands) for f in model.features],
+        features=[
+            _Feature(f.name, f.kind, f.categories, f.trim, f.bands, f.whole) for f in model.features
+        ],
         trees=[_stored(tree) for tree in model.trees],
         **model.arithmetic,
     )
@@ -100,6 +104,7 @@ def _stored(tree: Tree) -> _Tree:
         members=tree.members.tolist(),
         values=tree.values.tolist(),
         rows=tree.rows.tolist(),
+        rule_ids=tree.rule_ids.tolist(),
     )
 
 
@@ -114,7 +119,7 @@ def decode(text: str, source: str) -> Record:
         file = msgspec.json.decode(text, type=_File)
     except (msgspec.DecodeError, RecursionError) as error:
         raise _damaged(source, str(error)) from None
-    if (file.format, file.version) != (FORMAT, VERSION):
+    if file.format != FORMAT or file.version < 1:
         raise _damaged(source, "its format or version is unknown")
     if any(len({len(leaf) for leaf in tree.values}) != 1 for tree in file.trees):
         raise _damaged(source, "the leaves of a tree differ in width")
@@ -146,6 +151,7 @@ def _restored(tree: _Tree) -> Tree:
         values=np.array(tree.values, float) + 0.0,
         rows=np.array(tree.rows, np.int64),
         output=tree.output,
+        rule_ids=np.array(tree.rule_ids, np.int64),
     )
 
 

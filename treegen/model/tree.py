@@ -3,7 +3,7 @@
 import functools
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -31,6 +31,8 @@ class Tree:
     values: Floats  # One row for each leaf, in node order.
     rows: Ints  # Training rows at each leaf; empty where they are not known.
     output: int = 0  # The first of the model's scores that `values` adds to.
+    # The id that a rule file gave each leaf. If this is empty, rules are numbered in tree order.
+    rule_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __post_init__(self) -> None:
         for array in vars(self).values():

@@ -1,37 +1,24 @@
-"""The commands that start from a model."""
+"""The commands that write code and check it."""
 
-import csv
-import io
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import treegen
-from treegen.arrays import Array
-from treegen.audit.rules import rules_text
+from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
-from treegen.compiler.rules import RuleList
-from treegen.data.columns import Table
-from treegen.data.plain_data import read_yaml_file
-from treegen.errors import TreegenError, counted, listing, notify
+from treegen.errors import TreegenError, notify
 from treegen.importers import open_source
-from treegen.model.schema import UNSEEN
 from treegen.targets import SUFFIXES, language_of
 from treegen.targets.dialects import BUILT_IN
 from treegen.targets.java import class_name
 from treegen.verification import Verifier
 from treegen.verification.engines.clients import dialect_of
 
-_FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!])", re.DOTALL)
 # Each target that `verify` checks when none is named, as (language, dialect).
 EVERY_TARGET = [(to, d) for to in SUFFIXES for d in (BUILT_IN if to == "sql" else [None])]
 
-AllowPickle = Annotated[
-    bool,
-    Parameter(help="Let MODEL be a pickled or joblib estimator. That runs code from the file."),
-]
 Integer = Annotated[bool, Parameter(help="C with no floating point, for microcontrollers.")]
 Scales = Annotated[
     list[str] | None,
@@ -48,132 +35,8 @@ def _by_column(scales: list[str] | None) -> dict[str | None, Any] | None:
     return {name if sign else None: number for name, sign, number in parts} or None
 
 
-def import_model(
-    model: Path,
-    /,
-    *,
-    output: Output = None,
-    feature_names: str | None = None,
-    categories: Path | None = None,
-    task: str | None = None,
-    allow_pickle: AllowPickle = False,
-) -> None:
-    """Save any model that treegen reads in treegen's own format.
-
-    Parameters
-    ----------
-    model
-        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
-    output
-        The file to write, in place of standard output.
-    feature_names
-        The names of all the columns, in order and separated by commas.
-    categories
-        A JSON or YAML file that lists each column's categories, if the model does not.
-    task
-        For a dict tree: classification or regression.
-    """
-    protect([model, categories], [output])
-    loaded = treegen.load(
-        model,
-        task=task,
-        feature_names=None if feature_names is None else next(csv.reader([feature_names])),
-        categories=None if categories is None else _read_categories(categories),
-        allow_pickle=allow_pickle,
-    )
-    emit(loaded.to_json(), output)
-
-
-def _read_categories(file: Path) -> object:
-    found = read_yaml_file(file)
-    if not isinstance(found, dict) or not all(isinstance(v, list) for v in found.values()):
-        raise TreegenError(f'{file} lists no categories. Write it as {{"Home": ["own", "rent"]}}.')
-    return found
-
-
-def predict(
-    model: Path,
-    data: Path,
-    /,
-    *,
-    output: Output = None,
-    probabilities: bool = False,
-    allow_pickle: AllowPickle = False,
-) -> None:
-    """Predict each row of a table, as CSV.
-
-    Parameters
-    ----------
-    model
-        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
-    data
-        A CSV file with the columns that the model uses.
-    output
-        The file to write, in place of standard output.
-    probabilities
-        Add a column for each class.
-    """
-    protect([model, data], [output])
-    loaded = treegen.load(model, allow_pickle=allow_pickle)
-    table = loaded.read(data)
-    columns: dict[str, Array] = {"prediction": loaded.predict(table)}
-    _report_unseen(loaded, table)
-    if probabilities:
-        shares = loaded.predict_proba(table).T
-        columns |= {
-            f"probability_{label}": s for label, s in zip(loaded.labels, shares, strict=True)
-        }
-    cells = [column.tolist() for column in columns.values()]
-    if inert := {label: _inert(label) for label in loaded.labels if _inert(label) != label}:
-        notify(f"A spreadsheet would run {listing(list(inert))}, so an apostrophe goes in front.")
-        cells[0] = [inert.get(label, label) for label in cells[0]]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
-    emit(text.getvalue(), output)
-
-
-def _report_unseen(model: treegen.Model, table: Table) -> None:
-    for index, column in zip(model.used_features, model.used_columns(table), strict=True):
-        feature = model.features[index]
-        if feature.kind == "category" and (unseen := feature.encode(column) == UNSEEN).any():
-            found = column.take(unseen).as_levels()
-            values = found.renamed(found.levels).levels
-            notify(
-                f"Column {feature.name!r} has {counted(len(found), 'row')} with values that the "
-                f"model has not seen: {listing(values, 4)}."
-            )
-
-
-def _inert(label: object) -> object:
-    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
-    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
-
-
-def rules(
-    model: Path,
-    /,
-    *,
-    format: Literal["text"] = "text",
-    output: Output = None,
-    allow_pickle: AllowPickle = False,
-) -> None:
-    """Print a model's rules.
-
-    Parameters
-    ----------
-    model
-        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
-    format
-        How to lay the rules out.
-    output
-        The file to write, in place of standard output.
-    """
-    protect([model], [output])
-    emit(rules_text(RuleList(treegen.load(model, allow_pickle=allow_pickle))), output)
-
-
 def export(
-    model: Path,
+    model: ModelFile,
     /,
     *,
     to: str | None = None,
@@ -200,8 +63,6 @@ def export(
 
     Parameters
     ----------
-    model
-        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
         python, c, sql, javascript or java. By default, the output file's ending decides.
     output
@@ -269,7 +130,7 @@ def export(
 
 
 def verify(
-    model: Path,
+    model: ModelFile,
     /,
     *,
     to: str | None = None,
@@ -290,8 +151,6 @@ def verify(
 
     Parameters
     ----------
-    model
-        A treegen, LightGBM, XGBoost or CatBoost model file, or a dict tree.
     to
         python, c, sql, javascript or java. By default, the file's language, or the first three.
     dialect

@@ -1,0 +1,5 @@
+"""The explain command."""
+
+
+def explain() -> None:
+    raise NotImplementedError

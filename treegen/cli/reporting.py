@@ -1,0 +1,5 @@
+"""The report command."""
+
+
+def report() -> None:
+    raise NotImplementedError
