@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from treegen import limits
 from treegen.arrays import Ints
 from treegen.data.columns import Value
 from treegen.errors import TreegenError
@@ -52,8 +53,19 @@ class Record:
     rank_by: RankBy = "score"  # Probabilities, rounded to `precision`, can tie where scores do not.
 
     def __post_init__(self) -> None:
-        """Refuse values that no file or target could hold exactly."""
+        """Refuse values that no file or target could hold exactly, and models past a limit."""
+        limits.TREES.check(len(self.trees))
+        limits.COLUMNS.check(len(self.features))
+        limits.CLASSES.check(len(self.labels))
+        limits.NODES.check(sum(len(tree.feature) for tree in self.trees))
+        limits.LEAF_VALUES.check(sum(tree.values.size for tree in self.trees))
+        limits.MEMBERS.check(sum(len(tree.members) for tree in self.trees))
+        for tree in self.trees:
+            if len(tree.n_branches) > limits.DEPTH.most:
+                limits.DEPTH.check(tree.depth, "A tree")
         for feature in self.features:
+            if feature.categories:
+                limits.CATEGORIES.check(len(feature.categories), f"Column {feature.name!r}")
             if any(type(c) is int and abs(c) >= 2**53 for c in feature.categories):
                 raise TreegenError(
                     f"Column {feature.name!r} has categories too large for a double to tell "

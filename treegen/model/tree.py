@@ -44,6 +44,15 @@ class Tree:
         return len(self.values)
 
     @functools.cached_property
+    def depth(self) -> int:
+        """The splits on the longest path."""
+        ends = np.cumsum(self.n_branches) + 1  # Where each node's children end.
+        depth, end = 0, 1
+        while end < len(ends) and ends[end - 1] > end:
+            depth, end = depth + 1, ends[end - 1]
+        return depth
+
+    @functools.cached_property
     def first_child(self) -> Ints:
         return np.asarray(np.cumsum(self.n_branches) - self.n_branches + 1, np.int64)
 
