@@ -44,7 +44,7 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
     features = _features(list(nodes.values()), feature_names)
     place = {feature.name: index for index, feature in enumerate(features)}
     codes = [{category: code for code, category in enumerate(f.categories)} for f in features]
-    labels = _labels(outcomes, task)
+    labels = labels_of(outcomes, task)
     if len(labels) * len(outcomes) > _MOST_SHARES:
         raise TreegenError(
             f"The dict tree has {len(labels):,} labels over {len(outcomes):,} leaves, which is too "
@@ -131,7 +131,7 @@ def _value(item: Any, place: str) -> Value:
     raise TreegenError(f"{place} in the dict tree is {shown}. Use text, a number or a boolean.")
 
 
-def _labels(outcomes: list[Value], task: str | None) -> tuple[Value, ...]:
+def labels_of(outcomes: list[Value], task: str | None) -> tuple[Value, ...]:
     numbers = [None if isinstance(outcome, bool) else read_number(outcome) for outcome in outcomes]
     words = [o for o, n in zip(outcomes, numbers, strict=True) if n is None or math.isinf(n)]
     if task == "regression" and words:

@@ -52,6 +52,7 @@ def fit(dataset: Dataset, options: Options, report: Report) -> Model:
         for index, feature in enumerate(model.features)
     ]
     for index in used:
-        if isinstance(column := dataset.columns[index], Numbers) and column.is_whole():
-            features[index] = replace(features[index], whole=True)
+        column = dataset.columns[index]
+        whole = isinstance(column, Numbers) and column.is_whole()
+        features[index] = replace(features[index], whole=whole, had_gaps=bool(column.gaps().any()))
     return replace(model, features=tuple(features))

@@ -47,7 +47,9 @@ class Feature:
     categories: tuple[Value, ...] = ()
     trim: bool = False  # Whether spaces around text are ignored.
     bands: tuple[Band, ...] = ()  # In rising order. Each stands for a category, or for a gap.
-    whole: bool = False  # Whether it held only whole numbers in training. No prediction uses this.
+    # What training saw, which only the wording of rules depends on.
+    whole: bool = False
+    had_gaps: bool = False
 
     @property
     def has_sound_bands(self) -> bool:

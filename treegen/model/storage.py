@@ -25,6 +25,7 @@ class _Feature(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     trim: bool = False
     bands: tuple[Band, ...] = ()
     whole: bool = False
+    had_gaps: bool = False
 
 
 class _Tree(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -75,7 +76,8 @@ def encode(model: Record) -> str:
         divisor=model.divisor,
         importances=model.importances,
         features=[
-            _Feature(f.name, f.kind, f.categories, f.trim, f.bands, f.whole) for f in model.features
+            _Feature(*(getattr(f, name) for name in _Feature.__struct_fields__))
+            for f in model.features
         ],
         trees=[_stored(tree) for tree in model.trees],
         **model.arithmetic,
