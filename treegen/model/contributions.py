@@ -1,0 +1,188 @@
+"""How much each column adds to a row's scores. Like the walk, this is part of the oracle.
+
+The method is path attribution (Saabas): each split on a row's path credits its column with the
+change in the mean of the leaves below. Leaves weigh as their training rows, or equally where a
+subtree has none on record. A leaf that no row can reach weighs nothing.
+
+The means are rounded to multiples of one power of two, the finest at which no sum of credits needs
+over 53 bits. So every sum is exact, and every language gets the same bits in any order of adding.
+That moves a total by at most half of `Credits.unit` for each tree.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.arrays import Array, Flags, Floats, Ints, spans
+from treegen.errors import TreegenError
+from treegen.kernels import Kernel
+from treegen.model import walk
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+from treegen.model.tree import LEAF, Tree
+
+METHOD = "path attribution (Saabas)"
+_CELLS_PER_BATCH = 2**21
+_ROWS_PER_BLOCK = 64  # Rows that climb one tree together, while it is in the cache.
+
+
+class Contributions(NamedTuple):
+    """`baseline + values.sum(axis=2)` is `Model.scores`, but for rounding."""
+
+    baseline: Floats  # For each score.
+    values: Floats  # By row, score, and place in `Model.used_features`.
+
+
+class Credits(NamedTuple):
+    """All trees' nodes, end to end."""
+
+    baseline: Floats
+    unit: float  # Every mean is a multiple of this power of two.
+    means: Floats  # By node and value of a leaf, in the units of the finished scores.
+    parent: Ints  # A root is its own parent.
+    column: Ints  # The place in `Model.used_features` of what the parent's split reads.
+    leaf_nodes: Ints  # Leaves are numbered across the trees.
+
+
+def contributions(model: Model, data: object) -> Contributions:
+    credits = credits_of(model)
+    encoded = model._encode(data)
+    values = np.empty((encoded[2], len(model.base), len(model.used_features)))
+    for rows, batch in _batches(model, credits, *encoded):
+        values[rows] = batch
+    return Contributions(credits.baseline, values)
+
+
+def in_batches(model: Model, data: object) -> Iterator[tuple[slice, Contributions]]:
+    """The contributions of one run of rows after another, each of about 16 MB."""
+    credits = credits_of(model)
+    for rows, batch in _batches(model, credits, *model._encode(data)):
+        yield rows, Contributions(credits.baseline, batch)
+
+
+def _batches(
+    model: Model, credits: Credits, forest: walk.Forest, data: Floats | list[Array], n_rows: int
+) -> Iterator[tuple[slice, Floats]]:
+    n_trees, shape = len(model.trees), (len(model.base), len(model.used_features))
+    step = max(1, _CELLS_PER_BATCH // (n_trees + math.prod(shape)))
+    climb = _climb.sized(10 * n_rows * n_trees * credits.means.shape[1])
+    for start in range(0, n_rows, step):
+        rows = slice(start, min(start + step, n_rows))
+        leaves = np.empty((rows.stop - start, n_trees), np.uint32)
+        part = data[rows] if isinstance(data, np.ndarray) else [column[rows] for column in data]
+        walk.walk(forest, part, np.empty((len(leaves), 0)), leaves, None)
+        values = np.zeros((len(leaves), *shape))
+        climb(credits, forest.outputs, leaves, values)
+        yield rows, values
+
+
+@Kernel
+def _climb(credits: Credits, outputs: Array, leaves: Array, values: Floats) -> None:
+    """Credit each split between a row's leaf and the root."""
+    means = credits.means
+    for start in range(0, len(leaves), _ROWS_PER_BLOCK):
+        for tree in range(len(outputs)):
+            for row in range(start, min(start + _ROWS_PER_BLOCK, len(leaves))):
+                node = credits.leaf_nodes[leaves[row, tree]]
+                while credits.parent[node] != node:
+                    parent, column = credits.parent[node], credits.column[node]
+                    for index in range(means.shape[1]):
+                        change = means[node, index] - means[parent, index]
+                        values[row, outputs[tree] + index, column] += change
+                    node = parent
+
+
+def credits_of(model: Model) -> Credits:
+    trees = model.trees
+
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    sizes = [len(tree.feature) for tree in trees]
+    roots, feature, n_branches = np.cumsum(sizes) - sizes, joined("feature"), joined("n_branches")
+    first_child = joined("first_child") + np.repeat(roots, sizes)
+    leaf_nodes, parent = np.flatnonzero(feature == LEAF), np.arange(len(feature))
+    parent[spans(first_child, n_branches)] = np.repeat(parent, n_branches)
+    levels: list[Ints] = [roots]
+    while len(below := spans(first_child[levels[-1]], n_branches[levels[-1]])):
+        levels.append(below)
+
+    means = np.zeros((len(feature), trees[0].values.shape[1]))
+    means[leaf_nodes] = joined("values") / model.divisor * model.scale
+    counts = np.concatenate([_reachable(tree, model.features) for tree in trees]) * (
+        feature == LEAF
+    )
+    weights = np.zeros((len(feature), 2))  # Training rows, and leaves.
+    weights[leaf_nodes, 0] = np.concatenate(
+        [tree.rows if len(tree.rows) else np.zeros(tree.n_leaves) for tree in trees]
+    )
+    weights[:, 0] *= counts
+    weights[:, 1] = counts
+    travel = np.zeros_like(means)  # The most that the credits below a node can add up to.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for level in levels[:0:-1]:
+            _average(level, parent[level], weights, means, travel)
+        peak = _by_score(model, np.abs(means[roots]) + travel[roots]).max()
+    if not math.isfinite(2 * float(peak)):
+        raise TreegenError("This model's contributions can overflow. Scale its target down.")
+
+    unit = math.ldexp(1, max(math.frexp(peak)[1] - 52, -1022))
+    means[weights[:, 1] == 0] = 0
+    means = np.round(means / unit) * unit + 0.0
+    start = np.array(model.base) / model.divisor * model.scale + np.array(model.shift or 0.0)
+    column = np.searchsorted(model.used_features, feature[parent])
+    indexes = (array.astype(np.uint32) for array in (parent, column, leaf_nodes))
+    return Credits(start + _by_score(model, means[roots]), unit, means, *indexes)
+
+
+def _average(level: Ints, parents: Ints, weights: Floats, means: Floats, travel: Floats) -> None:
+    """Fill in the parents of a level's nodes."""
+    starts = np.flatnonzero(np.diff(parents, prepend=-1))
+    above = parents[starts]
+    weights[above] = np.add.reduceat(weights[level], starts)
+    kind = (weights[parents, 0] == 0).astype(int)
+    share = (weights[level, kind] / np.maximum(weights[parents, kind], 1))[:, None]
+    # Held between its branches, the mean of equal branches is exactly theirs.
+    low = np.minimum.reduceat(np.where(share > 0, means[level], np.inf), starts)
+    high = np.maximum.reduceat(np.where(share > 0, means[level], -np.inf), starts)
+    mean = np.add.reduceat(share * means[level], starts)
+    means[above] = np.where(low <= high, np.clip(mean, low, high), 0)
+    steps = np.abs(means[level] - means[parents]) + travel[level]
+    travel[above] = np.maximum.reduceat(np.where(weights[level, 1:] > 0, steps, 0), starts)
+
+
+def _by_score(model: Model, of_trees: Floats) -> Floats:
+    scores = np.array([[tree.output] for tree in model.trees]) + np.arange(of_trees.shape[1])
+    return np.bincount(scores.ravel(), of_trees.ravel(), len(model.base)).astype(float)
+
+
+def _reachable(tree: Tree, features: Sequence[Feature]) -> Flags:
+    """Whether any row can arrive at each node."""
+    found, listed = np.zeros(len(tree.feature), bool), tree.listed()
+    arrays = (tree.feature, tree.first_child, tree.n_branches, tree.threshold, tree.missing)
+    nodes = list(zip(*(array.tolist() for array in arrays), strict=True))
+    waiting: list[tuple[int, dict[int, Any]]] = [(0, {})]
+    while waiting:
+        node, allowed = waiting.pop()
+        found[node] = True
+        index, first, n_branches, threshold, missing = nodes[node]
+        if index == LEAF:
+            continue
+        parts: list[Any]
+        if features[index].kind == "number":
+            (low, high), has_gaps = allowed.get(index, ((-math.inf, math.inf), True))
+            parts = [(low, min(high, threshold)), (max(low, threshold), high)]
+            has_values = [low < high for low, high in parts]
+        else:
+            codes, has_gaps = allowed.get(index, (-1, True))  # A bit for each, unseen ones too.
+            masks = [sum(1 << code for code in own) for own in listed.get(node, [[]] * n_branches)]
+            masks[tree.other[node]] |= ~sum(masks)
+            parts = [codes & mask for mask in masks]
+            has_values = list(map(bool, parts))
+        for branch, part in enumerate(parts):
+            takes_gaps = has_gaps and branch == missing
+            if takes_gaps or has_values[branch]:
+                waiting.append((first + branch, {**allowed, index: (part, takes_gaps)}))
+    return found
