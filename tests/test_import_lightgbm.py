@@ -108,7 +108,7 @@ def test_zero_as_missing_adds_no_leaves():
     model = assert_exact(source, frame, targets=PYTHON)
     trees = source.booster_.dump_model()["tree_info"]
     assert model.n_leaves == sum(tree["num_leaves"] for tree in trees)
-    assert "(or missing or 0)" in rule_text(model)
+    assert " or missing or 0" in rule_text(model)
     assert "(except 0)" in rule_text(model)
 
 

@@ -1,117 +1,179 @@
 """Rules in the user's own terms."""
 
-import math
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
 
-from treegen.compiler.conditions import Condition, Members
+import numpy as np
+
+from treegen.arrays import Ints
+from treegen.audit.compact import compact_rules
+from treegen.audit.figures import class_shares, figures_on
+from treegen.audit.outcomes import read_truth
+from treegen.compiler import masks
+from treegen.compiler.conditions import Condition
+from treegen.compiler.phrases import describe
 from treegen.compiler.rules import Outcome, RuleList
-from treegen.data.columns import Value
-from treegen.errors import counted
+from treegen.data.columns import Numbers, Table
 from treegen.importers import load
-from treegen.model import branch_keys as keys
 from treegen.model.model import Model
-from treegen.model.schema import UNSEEN, Feature
-from treegen.targets.common import one_line, percent
+from treegen.model.schema import Feature
+from treegen.text import one_line
 
 
 @dataclass(frozen=True)
 class Rule(Outcome):
-    """Every row matches exactly one rule of each tree."""
+    """Every row matches exactly one rule of each tree; in the compact form, the first counts."""
 
     tree: int  # From 1.
-    conditions: tuple[str, ...]  # One for each column that the rule reads.
+    tests: tuple[Condition, ...]  # One for each column that the rule reads.
+    conditions: tuple[str, ...]  # The same, in words.
     conclusion: str
+    lift: float | None = None  # Confidence, over the class's share of all rows.
+    flags: tuple[str, ...] = ()
+    mean: float | None = None  # For regression on a table, the mean of the true values,
+    error: float | None = None  # and the root mean squared error.
+    replaces: tuple[int, ...] = ()  # In the compact form, the full rules that it stands for.
 
     def __str__(self) -> str:
         return f"if {' and '.join(self.conditions) or 'always'} then {self.conclusion}"
 
 
-def extract_rules(model: object) -> list[Rule]:
-    """The rules of anything that `load` takes, in tree order."""
-    rules = model if isinstance(model, RuleList) else RuleList(load(model))
-    features = rules.model.features
-    found = []
-    for number, (tree, path) in zip(rules.ids, rules.paths(), strict=True):
-        outcome = rules.outcome(number)
-        conditions = tuple(describe(c, features[c.feature]) for c in path)
-        conclusion = _conclusion(rules.model, tree, outcome)
-        found.append(
-            Rule(**vars(outcome), tree=tree + 1, conditions=conditions, conclusion=conclusion)
-        )
-    return found
+@dataclass(frozen=True)
+class Listing:
+    """Rules, and what a reader must know about them."""
+
+    source: RuleList
+    rules: list[Rule]
+    features: tuple[Feature, ...]  # As the conditions are worded.
+    table: Table | None  # What the figures come from, if not from training.
+    is_compact: bool
 
 
-def _value(value: Value) -> str:
-    return one_line(keys.spell_value(value))
+def extract_rules(
+    model: object,
+    data: object = None,
+    *,
+    target: str | None = None,
+    compact: bool = False,
+    exact: bool = False,
+) -> list[Rule]:
+    """The rules of anything that `load` takes, in tree order.
+
+    With `data`, the figures come from that table, whose `target` column holds the true outcomes.
+    `compact` gives a shorter first-match list. `exact` keeps bounds from becoming whole numbers.
+    """
+    return list_rules(model, data, target=target, compact=compact, exact=exact).rules
 
 
-def _markers(feature: Feature) -> list[float]:
-    """The shortest number in each band that counts as missing."""
-    return [
-        next(
-            x for x in (float(f"{low / 2 + high / 2:.{n}e}") for n in range(17)) if low <= x <= high
-        )
-        for low, high, value in feature.bands
-        if value is None
-    ]
+def list_rules(
+    model: object,
+    data: object = None,
+    *,
+    target: str | None = None,
+    compact: bool = False,
+    exact: bool = False,
+) -> Listing:
+    source = model if isinstance(model, RuleList) else RuleList(load(model))
+    table, truth = (None, None) if data is None else read_truth(source.model, data, target)
+    features = source.model.features if table is None else _as_found_in(source.model, table)
+    if exact:
+        features = tuple(replace(feature, whole=False) for feature in features)
+    rules = _compact(source) if compact else _full(source)
+    if table is not None:
+        distinct = list({rule.id: rule for rule in rules}.values())
+        matches = (_first_matches if compact else _matches)(source, distinct, table)
+        found = figures_on(source.model, [*distinct], matches, truth)
+        figures = {rule.id: new for rule, new in zip(distinct, found, strict=True)}
+        rules = [replace(rule, **figures[rule.id]) for rule in rules]
+    words = functools.cache(lambda test: describe(test, features[test.feature]))
+    rules = [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in rules]
+    return Listing(source, rules, features, table, compact)
 
 
-def describe(condition: Condition, feature: Feature) -> str:
-    markers = _markers(feature)
-    gaps = "".join(f" or {keys.spell_number(marker)}" for marker in markers)
-    if not condition.has_values:
-        return f"{one_line(feature.name)} {keys.MISSING}{gaps}"
-    text = _describe_values(condition, feature, f" (or missing{gaps})" * condition.missing)
-    if condition.missing:
-        return text
-    inside = [keys.spell_number(x) for x in markers if condition.holds(_encoded(x, feature))]
-    return f"{text} (except {', '.join(inside)})" if inside else text
+def _full(source: RuleList) -> list[Rule]:
+    model, shares, rules = source.model, class_shares(source.model), []
+    for number, (tree, tests) in zip(source.ids, source.paths(), strict=True):
+        outcome, lift = source.outcome(number), None
+        if shares is not None and outcome.confidence is not None:
+            lift = outcome.confidence / float(shares[model.labels.index(outcome.prediction)])
+        rules.append(_unworded(model, tree, outcome, tests, lift=lift))
+    return rules
 
 
-def _encoded(number: float, feature: Feature) -> float:
-    return number if feature.kind == "number" else UNSEEN
+def _compact(source: RuleList) -> list[Rule]:
+    model, rules = source.model, []
+    for number, (tests, label, replaces) in enumerate(compact_rules(source), 1):
+        certain = tuple(float(other == label) for other in model.labels)
+        outcome = Outcome(number, label, certain, None, None)
+        rules.append(_unworded(model, 0, outcome, tests, replaces=replaces))
+    return rules
 
 
-def _describe_values(condition: Condition, feature: Feature, or_missing: str) -> str:
-    name = one_line(feature.name)
-    if isinstance(condition, Members):
-        values = [feature.categories[code] for code in sorted(condition.codes)]
-        if len(values) == 1:
-            text = f"{name} is {'not ' * condition.negated}{_value(values[0])}"
-        else:
-            text = f"{name} {one_line(keys.spell_set(values, condition.negated))}" if values else ""
-    else:
-        low, high = keys.spell_number(condition.low), keys.spell_number(condition.high)
-        has_low, has_high = condition.low > -math.inf, condition.high < math.inf
-        if has_high:
-            text = f"{low} < " * has_low + f"{name} <= {high}"
-        else:
-            text = f"{name} > {low}" * has_low
-    if not text:
-        return f"{name} {keys.PRESENT}"
-    return text + or_missing
+def _unworded(
+    model: Model, tree: int, outcome: Outcome, tests: tuple[Condition, ...], **more: Any
+) -> Rule:
+    more |= vars(outcome) | {"conclusion": _conclusion(model, tree, outcome)}
+    return Rule(**more, tree=tree + 1, tests=tests, conditions=())
+
+
+def _matches(source: RuleList, rules: list[Rule], table: Table) -> Ints:
+    place = {rule.id: index for index, rule in enumerate(rules)}
+    ids = np.concatenate(source.rule_of_leaf).tolist()
+    return np.array([place.get(number, 0) for number in ids], np.int32)[source.model.leaves(table)]
+
+
+def _first_matches(source: RuleList, rules: list[Rule], table: Table) -> Ints:
+    """Only rules of a row's own label can be the first to match it."""
+    model = source.model
+    columns = zip(model.used_features, model.used_columns(table), strict=True)
+    values = {
+        index: model.features[index].encode(column).astype(float) for index, column in columns
+    }
+    labels = model.scores(table).argmax(axis=1)
+    matches = np.full(table.n_rows, -1)
+    waiting = {label: np.flatnonzero(labels == index) for index, label in enumerate(model.labels)}
+    for index, rule in enumerate(rules):
+        rows = waiting[rule.prediction]
+        for test in rule.tests:
+            rows = rows[masks.holds(test, values[test.feature][rows])]
+        matches[rows] = index
+        waiting[rule.prediction] = waiting[rule.prediction][matches[waiting[rule.prediction]] < 0]
+    return matches[:, None]
+
+
+def _as_found_in(model: Model, table: Table) -> tuple[Feature, ...]:
+    """Bounds are whole only if the table's values are. Other libraries do not record that."""
+    features = list(model.features)
+    splits = np.concatenate([tree.feature for tree in model.trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.trees])
+    for index, column in zip(model.used_features, model.used_columns(table), strict=True):
+        feature = features[index]
+        values = Numbers(feature.encode(column))
+        halves = 2 * thresholds[(splits == index) & np.isfinite(thresholds)]
+        fits = feature.whole or np.allclose(halves, halves.round(), 1e-6, 1e-6)
+        had_gaps = feature.had_gaps or bool(values.gaps().any())
+        features[index] = replace(feature, whole=fits and values.is_whole(), had_gaps=had_gaps)
+    return tuple(features)
 
 
 def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
     if model.is_single_tree:
-        answer = one_line(outcome.prediction) if model.labels else f"{outcome.prediction:.6g}"
-        return f"{one_line(model.target)} = {answer}"
+        return f"{one_line(model.target)} = {answer(model, outcome)}"
     first = model.trees[tree].output
-    names = [f"score of {one_line(label)}" for label in model.labels]
-    names = names[first:] if len(model.base) > 1 else ["score"]
-    return ", ".join(f"{name} {v:+.6g}" for name, v in zip(names, outcome.values, strict=False))
+    names = ["score"]
+    if len(model.base) > 1:
+        labels = model.labels[first : first + len(outcome.values)]
+        names = [f"score of {one_line(label)}" for label in labels]
+    return ", ".join(f"{name} {v:+.6g}" for name, v in zip(names, outcome.values, strict=True))
+
+
+def answer(model: Model, outcome: Outcome) -> str:
+    """A single tree's label or number."""
+    return one_line(outcome.prediction) if model.labels else f"{outcome.prediction:.6g}"
 
 
 def rules_text(rules: RuleList) -> str:
-    blocks = []
-    for rule in extract_rules(rules):
-        head = f"Rule {rule.id}" + f" (tree {rule.tree})" * (not rules.model.is_single_tree)
-        evidence = [] if rule.support is None else [counted(rule.support, "row")]
-        if rule.confidence is not None:
-            evidence.append(f"{percent(rule.confidence)} right")
-        lines = [f"{head}: {rule.conclusion}" + f"  [{', '.join(evidence)}]" * bool(evidence)]
-        lines += [f"  {'and' if i else ' if'} {text}" for i, text in enumerate(rule.conditions)]
-        blocks.append("\n".join(lines if rule.conditions else [*lines, "  for every row"]))
-    if any(rules.model.features[index].kind == "category" for index in rules.model.used_features):
-        blocks.append('A category that the model has not seen matches "is not" and "not in".')
-    return "\n\n".join(blocks) + "\n"
+    from treegen.audit import rule_formats
+
+    return rule_formats.rules_text(rules)

@@ -36,7 +36,8 @@ class RuleList:
         self._values = [[tuple(leaf) for leaf in tree.values.tolist()] for tree in model.trees]
 
     @functools.cached_property
-    def _roots(self) -> list[Step]:
+    def roots(self) -> list[Step]:
+        """Each tree's rules, with their shared beginnings stored once."""
         trees = self.model.trees
         if self._by_label:
             return [self._simplified(trees[0], trees[0].values.argmax(axis=1).tolist())]
@@ -47,7 +48,7 @@ class RuleList:
         """Each rule's tree and last step."""
         return [
             (tree, step)
-            for tree, root in enumerate(self._roots)
+            for tree, root in enumerate(self.roots)
             for step in in_order(root)
             if not step.branches
         ]
@@ -94,7 +95,7 @@ class RuleList:
 
     def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
         """Each rule's tree, and its one condition for each column that it reads."""
-        for tree, root in enumerate(self._roots):
+        for tree, root in enumerate(self.roots):
             waiting: list[tuple[Step, dict[int, Condition]]] = [(root, {})]
             while waiting:
                 step, path = waiting.pop()
@@ -106,14 +107,14 @@ class RuleList:
     @functools.cached_property
     def prediction_program(self) -> Decision | Leaf:
         """A single tree's decisions, with no more splits than its prediction needs."""
-        return self._program(0, self._roots[0]) if self._by_label else self.score_programs[0]
+        return self._program(0, self.roots[0]) if self._by_label else self.score_programs[0]
 
     @functools.cached_property
     def score_programs(self) -> list[Decision | Leaf]:
         """Each tree's decisions, down to its exact leaf values."""
         if self._by_label:
             return [self._program(0, self._simplified(self.model.trees[0], self._values[0]))]
-        return [self._program(tree, root) for tree, root in enumerate(self._roots)]
+        return [self._program(tree, root) for tree, root in enumerate(self.roots)]
 
     def _program(self, tree: int, root: Step) -> Decision | Leaf:
         rules, values = self.rule_of_leaf[tree].tolist(), self._values[tree]

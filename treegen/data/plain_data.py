@@ -11,10 +11,13 @@ import numpy as np
 import yaml
 
 from treegen.data.spelling import typed
+from treegen.data.unfolding import bounded_events, check_pickle
 from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
+from treegen.limits import MOST_NESTING
 
-MOST_NESTING = 5_000  # Two for each level of a dict tree.
+Lines = dict[int, list[int]]
+
 PICKLE_REMEDY = (
     "To load a pickled or joblib estimator that you trust, pass --allow-pickle (allow_pickle=True "
     "in Python), which runs code from the file."
@@ -56,21 +59,29 @@ def read_json(text: str, source: str) -> Any:
         sys.setrecursionlimit(limit)
 
 
-def read_yaml(text: str, source: str) -> Any:
-    """Build the data from parser events: PyYAML's own builder recurses, and reads `no` as false."""
-    open_nodes: list[tuple[yaml.NodeEvent | None, list[Any]]] = [(None, [])]
+def read_yaml(text: str, source: str, lines: Lines | None = None) -> Any:
+    """Build the data from parser events: PyYAML's own builder recurses, and reads `no` as false.
+
+    `lines` is filled, by the `id` of each list, with the line on which each of its items starts.
+    """
+    open_nodes: list[tuple[yaml.NodeEvent | None, list[Any], list[int]]] = [(None, [], [])]
     anchors: dict[str | None, Any] = {}
     try:
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        for event in bounded_events(events, len(text), source):
             if (tag := getattr(event, "tag", None)) and tag.removeprefix(_YAML_TAG) != "str":
                 raise TreegenError(f"{source} uses the YAML tag {tag}. Save it as plain values.")
+            if isinstance(event, yaml.NodeEvent) and event.start_mark:
+                open_nodes[-1][2].append(event.start_mark.line + 1)
             if isinstance(event, yaml.CollectionStartEvent):
-                open_nodes.append((event, []))
+                open_nodes.append((event, [], []))
                 if len(open_nodes) > MOST_NESTING:
                     raise _too_deep(source)
             elif isinstance(event, yaml.CollectionEndEvent):
-                start, items = open_nodes.pop()
+                start, items, starts = open_nodes.pop()
                 value = _pair(items, source) if isinstance(start, yaml.MappingStartEvent) else items
+                if lines is not None and value is items:
+                    lines[id(items)] = starts
                 anchors[start.anchor if start else None] = value
                 open_nodes[-1][1].append(value)
             elif isinstance(event, yaml.ScalarEvent):
@@ -98,6 +109,24 @@ def _scalar(text: str) -> Any:
     return None if text in _YAML_NULLS else _YAML_WORDS.get(text, typed(text))
 
 
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, _: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    str, lambda d, s: d.represent_scalar(f"{_YAML_TAG}str", s, None if _scalar(s) is s else "'")
+)
+_Dumper.add_representer(
+    tuple, lambda d, items: d.represent_sequence(f"{_YAML_TAG}seq", items, True)
+)
+
+
+def write_yaml(data: Any) -> str:
+    """Text that `read_yaml` reads back the same. A tuple becomes a list on one line."""
+    return str(yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**30))
+
+
 def _pair(items: list[Any], source: str) -> dict[Any, Any]:
     mapping: dict[Any, Any] = {}
     for key, value in zip(items[::2], items[1::2], strict=True):
@@ -114,7 +143,10 @@ def _put(mapping: dict[Any, Any], key: Any, value: Any, source: str) -> None:
 
 
 def _too_deep(source: str) -> TreegenError:
-    return TreegenError(f"{source} is nested too deeply. Save the tree with model.save instead.")
+    return TreegenError(
+        f"{source} is nested too deeply, past the limit of {MOST_NESTING:,}. "
+        "Save the tree with model.save instead."
+    )
 
 
 class _Dtype:
@@ -156,7 +188,10 @@ class _NeedsCode(Exception):
 
 def read_pickle(content: bytes, source: str) -> Any:
     try:
+        check_pickle(content, source)
         return _PlainUnpickler(io.BytesIO(content), encoding="utf-8").load()
+    except TreegenError:
+        raise
     except _NeedsCode as needed:
         raise TreegenError(
             f"{source} is a pickle that refers to code ({str(needed)[:80]!r}), which treegen does "

@@ -1,0 +1,81 @@
+"""A shorter list of rules, in which the first that matches decides."""
+
+import functools
+import math
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.compiler import masks
+from treegen.compiler.conditions import Condition, Range
+from treegen.compiler.rules import RuleList
+from treegen.data.columns import Value
+from treegen.errors import TreegenError
+
+
+class Widened(NamedTuple):
+    tests: tuple[Condition, ...]  # None at all for the default.
+    label: Value
+    replaces: tuple[int, ...]  # The ids of the full rules that it stands for.
+
+
+def compact_rules(rules: RuleList) -> list[Widened]:
+    """Take the classes in turn, and leave the one with the most rules as the default.
+
+    A rule may lose any test, so long as it then meets no rule of a later class. Rows of earlier
+    classes never get to it. Rules that fall inside a widened one are no longer needed.
+    """
+    model = rules.model
+    if not (model.is_single_tree and model.labels):
+        raise TreegenError("Only one classification tree has a compact form. Leave --compact out.")
+    masks.require_few(len(rules.ids), "the compact form")
+    paths = [path for _, path in rules.paths()]
+    labels = [rules.outcome(rule).prediction for rule in rules.ids]
+    by_column = masks.conditions_by_column(paths)
+    samples = {i: masks.samples_of(model.features[i], found) for i, found in by_column.items()}
+    boxes, everyone = masks.Boxes(paths, samples), np.arange(len(paths))
+
+    @functools.lru_cache(2**14)
+    def meeting(test: Condition, outside: bool = False) -> int:
+        """The rules that allow some value inside a test, or outside it."""
+        mask = masks.mask_of(test, samples[test.feature])
+        return masks.bits(boxes.meeting(test.feature, ~mask if outside else mask, everyone))
+
+    def is_safe(tests: Sequence[Condition], rivals: int) -> bool:
+        return not functools.reduce(operator.and_, map(meeting, tests), rivals)
+
+    *earlier, default = (label for label, _ in reversed(Counter(labels).most_common()))
+    later, found = (1 << len(paths)) - 1, []
+    for label in earlier:
+        own = masks.bits(np.array([other == label for other in labels]))
+        later &= ~own
+        choices = []
+        for rule in masks.members(own):
+            tests = list(paths[rule])
+            # The tests that keep out the fewest rivals are the first to go.
+            for test in sorted(tests, key=lambda test: -(meeting(test) & later).bit_count()):
+                place = tests.index(test)
+                for looser in _loosenings(test):
+                    if is_safe(trial := [*tests[:place], *looser, *tests[place + 1 :]], later):
+                        tests = trial
+                        break
+            outside = functools.reduce(operator.or_, (meeting(t, True) for t in tests), 0)
+            choices.append((own & ~outside, tuple(tests)))
+        for inside, kept in sorted(choices, key=lambda c: (-c[0].bit_count(), len(c[1]))):
+            if inside & own:
+                found.append(Widened(kept, label, _ids(rules, inside & own)))
+                own &= ~inside
+    return [*found, Widened((), default, _ids(rules, later))]
+
+
+def _loosenings(test: Condition) -> list[list[Condition]]:
+    if isinstance(test, Range) and -math.inf < test.low < test.high < math.inf:
+        return [[], [test._replace(low=-math.inf)], [test._replace(high=math.inf)]]
+    return [[]]
+
+
+def _ids(rules: RuleList, paths: int) -> tuple[int, ...]:
+    return tuple(sorted({rules.ids[path] for path in masks.members(paths)}))

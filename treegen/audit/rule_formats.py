@@ -1,0 +1,177 @@
+"""Rules laid out as text, Markdown, CSV and JSON."""
+
+import csv
+import functools
+import io
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from rich.cells import cell_len
+
+from treegen.audit.rules import Listing, Rule, answer, list_rules
+from treegen.compiler.conditions import Condition, Members, Range
+from treegen.compiler.phrases import MISSING_MARK, UNSEEN_MARK, describe
+from treegen.compiler.rules import RuleList
+from treegen.errors import counted
+from treegen.model.schema import Feature
+from treegen.text import one_line, percent
+
+_MOST_IDS = 4
+_MARKDOWN = re.compile(r"[\\`*\[\]|~&$#!@:]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
+_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "support": ("Rows", "{:,}".format),
+    "confidence": ("Right", percent),
+    "lift": ("Lift", "{:.2f}".format),
+    "mean": ("Actual", "{:.6g}".format),
+    "error": ("RMSE", "{:.4g}".format),
+}
+
+
+def rules_text(rules: RuleList, limit: int | None = None) -> str:
+    """A model's first `limit` rules, or all of them."""
+    listing = list_rules(rules)
+    listing.rules[:] = listing.rules[:limit]
+    return as_text(listing)
+
+
+def _columns(listing: Listing) -> list[tuple[str, list[str], bool]]:
+    """All but the conditions: each column's heading, its cells, and whether they are numbers."""
+    model, rules = listing.source.model, listing.rules
+    columns = [("Rule", [str(rule.id) for rule in rules], True)]
+    if model.is_single_tree:
+        answers = [answer(model, rule) for rule in rules]
+        columns.append((one_line(model.target), answers, not model.labels))
+    else:
+        columns.append(("Tree", [str(rule.tree) for rule in rules], True))
+        columns.append(("Adds", [rule.conclusion for rule in rules], False))
+    for field, (heading, spell) in _FIGURES.items():
+        values = [getattr(rule, field) for rule in rules]
+        if any(value is not None for value in values):
+            columns.append((heading, ["" if v is None else spell(v) for v in values], True))
+    if any(rule.flags for rule in rules):
+        columns.append(("Flag", [", ".join(rule.flags) for rule in rules], False))
+    if listing.is_compact:
+        columns.append(("Replaces", [_few(rule.replaces) for rule in rules], False))
+    return columns
+
+
+def _few(ids: tuple[int, ...]) -> str:
+    return ", ".join(map(str, ids)) if len(ids) <= _MOST_IDS else counted(len(ids), "rule")
+
+
+def _brief(listing: Listing) -> list[list[str]]:
+    words = functools.cache(lambda test: describe(test, listing.features[test.feature], True))
+    always = "otherwise" if listing.is_compact else "always"
+    return [list(map(words, rule.tests)) or [always] for rule in listing.rules]
+
+
+def _notes(listing: Listing, conditions: list[list[str]]) -> list[str]:
+    model, table = listing.source.model, listing.table
+    notes = ["The first rule that matches decides."] * listing.is_compact
+    if table is not None:
+        notes.append(f"Figures are from the {counted(table.n_rows, 'row')} of {table.source}.")
+    elif any(rule.support is not None for rule in listing.rules):
+        notes.append("Figures are from the training rows.")
+    if not model.is_single_tree:
+        notes.append("A row matches one rule of each tree, and their scores add up.")
+    marks = "".join({text[-2:] for texts in conditions for text in texts if text[-1] != '"'})
+    if MISSING_MARK in marks:
+        notes.append(f"{MISSING_MARK} A missing value also matches.")
+    if UNSEEN_MARK in marks:
+        notes.append(f"{UNSEEN_MARK} A category that the model has not seen also matches.")
+    ranges = {t.feature for rule in listing.rules for t in rule.tests if isinstance(t, Range)}
+    if whole := [f.name for i, f in enumerate(listing.features) if f.whole and i in ranges]:
+        names = ", ".join(whole) if len(whole) <= 8 else counted(len(whole), "column")
+        notes.append(f"Bounds on {names} are for whole numbers. For fractions, use --exact.")
+    return list(map(one_line, notes))
+
+
+def as_text(listing: Listing) -> str:
+    padded = []
+    for heading, cells, is_number in _columns(listing):
+        sizes = list(map(cell_len, [heading, *cells]))
+        width = max(sizes)
+        gaps = [" " * (width - size) for size in sizes]
+        pairs = zip(gaps, [heading, *cells], strict=True)
+        padded.append([gap + cell if is_number else cell + gap for gap, cell in pairs])
+    head, *starts = ("  ".join(row) + "  " for row in zip(*padded, strict=True))
+    conditions, between = _brief(listing), "\n" + " " * (cell_len(head) - 4) + "and "
+    blocks = [start + between.join(texts) for start, texts in zip(starts, conditions, strict=True)]
+    notes = "\n".join(_notes(listing, conditions))
+    return f"{head}When\n" + "\n\n".join(filter(None, [*blocks, notes])) + "\n"
+
+
+def as_markdown(listing: Listing) -> str:
+    inert = functools.cache(lambda text: _MARKDOWN.sub(r"\\\g<0>", text))
+    columns, conditions = _columns(listing), _brief(listing)
+    columns.append(("When", [" and ".join(texts) for texts in conditions], False))
+    rows = [
+        [inert(heading) for heading, _, _ in columns],
+        ["--:" if is_number else "---" for _, _, is_number in columns],
+        *zip(*(map(inert, cells) for _, cells, _ in columns), strict=True),
+    ]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([table, *map(inert, _notes(listing, conditions))]) + "\n"
+
+
+def _facts(listing: Listing, rule: Rule) -> dict[str, Any]:
+    model = listing.source.model
+    facts: dict[str, Any] = {"id": rule.id}
+    if model.is_single_tree:
+        facts["prediction"] = rule.prediction
+    else:
+        facts |= {"tree": rule.tree, "adds": rule.conclusion}
+    is_scored = listing.table is not None and model.is_single_tree and not model.labels
+    fields = ["support", "confidence", "lift", *["mean", "error"] * is_scored, "flags"]
+    fields += [*["replaces"] * listing.is_compact, "conditions"]
+    return facts | {field: getattr(rule, field) for field in fields}
+
+
+def as_csv(listing: Listing) -> str:
+    def cell(field: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            value = (" and " if field == "conditions" else ", ").join(map(str, value))
+        is_live = isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@")
+        return f"'{value}" if is_live else value
+
+    rows = [_facts(listing, rule) for rule in listing.rules]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([*map(list, rows[:1]), *([cell(*pair) for pair in r.items()] for r in rows)])
+    return text.getvalue()
+
+
+def as_json(listing: Listing) -> str:
+    model = listing.source.model
+    head = {
+        "model": model.fingerprint,
+        "target": model.target,
+        "classes": model.classes,
+        "match": "first" if listing.is_compact else "one",
+        "figures": "training" if listing.table is None else listing.table.source,
+    }
+    test = functools.cache(lambda t: _test_facts(t, model.features[t.feature]))
+    rules = [
+        _facts(listing, rule) | {"values": rule.values, "tests": list(map(test, rule.tests))}
+        for rule in listing.rules
+    ]
+    spell = functools.partial(json.dumps, ensure_ascii=False)
+    lines = "".join(f"  {spell(name)}: {spell(value)},\n" for name, value in head.items())
+    return f'{{\n{lines}  "rules": [\n    ' + ",\n    ".join(map(spell, rules)) + "\n  ]\n}\n"
+
+
+def _test_facts(test: Condition, feature: Feature) -> dict[str, Any]:
+    """A condition for a program to read, with its exact bounds."""
+    facts: dict[str, Any] = {"column": feature.name}
+    if not test.has_values:
+        facts["in"] = []
+    elif isinstance(test, Members):
+        values = [feature.categories[code] for code in sorted(test.codes)]
+        facts["not_in" if test.negated else "in"] = values
+    else:
+        bounds = {"above": test.low, "at_most": test.high}
+        facts |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
+    return facts | {"missing": test.missing}

@@ -1,0 +1,109 @@
+"""A condition in words: `30 < Age <= 45`, `Job is fixed or missing`."""
+
+import functools
+import math
+import re
+
+from treegen.compiler.conditions import Condition, Members, Range
+from treegen.compiler.examples import plainest
+from treegen.data.columns import Value
+from treegen.data.spelling import read_number
+from treegen.model.branch_keys import spell_number, spell_value
+from treegen.model.schema import UNSEEN, Feature
+from treegen.text import quoted
+
+MISSING_MARK, UNSEEN_MARK = "*", "†"
+_FEW = 3
+_LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^\s|\s$|!$|^$', re.IGNORECASE)
+_LIKE_A_KEYWORD = re.compile(r"^(missing|unseen)$|^(not|in)\s|(^|\s)(or|and)(\s|$)|[<>=*†]", re.I)
+
+
+@functools.lru_cache(4096)
+def spell_name(name: str) -> str:
+    """A column's name, in quotes where it could be taken for part of the test."""
+    is_plain = name.isprintable() and not _LIKE_A_TEST.search(name) and read_number(name) is None
+    return name if is_plain else quoted(name, str.isprintable)
+
+
+@functools.lru_cache(4096, typed=True)
+def spell_category(value: Value) -> str:
+    text = spell_value(value)
+    if isinstance(value, str) and (text != value or _LIKE_A_KEYWORD.search(value)):
+        return quoted(value, str.isprintable)
+    return text
+
+
+def describe(condition: Condition, feature: Feature, brief: bool = False) -> str:
+    """Bounds are whole if the feature is. `brief` puts marks for routes that training never took.
+
+    `importers/rule_conditions.py` reads these words back.
+    """
+    name, markers = spell_name(feature.name), _markers(feature)
+    gaps = ["missing", *map(spell_number, markers)] if condition.missing else []
+    if not condition.has_values:
+        return f"{name} is {_either(gaps)}"
+    marks = ""
+    if gaps and brief and not (feature.had_gaps or markers):
+        gaps, marks = [], MISSING_MARK
+    if isinstance(condition, Range):
+        text = _bounds(condition, name, feature.whole)
+        text = " or ".join([text, *gaps]) if text else ""
+    else:
+        values, negated, unseen = _listed(condition, feature)
+        marks += UNSEEN_MARK * (unseen and brief and bool(values))
+        values += ["unseen"] * (unseen and UNSEEN_MARK not in marks)
+        if negated:
+            first = f"{_either(gaps)} or " if gaps else ""
+            text = f"{name} is {first}not {_either(values)}" if values else ""
+        else:
+            text = f"{name} is {_either(values + gaps)}"
+    if not text:
+        return f"{name} is not {_either(['missing', *map(spell_number, markers)])}"
+    if not condition.missing:
+        inside = [x for x in markers if condition.holds(x if feature.kind == "number" else UNSEEN)]
+        text += f" (except {', '.join(map(spell_number, inside))})" * bool(inside)
+    return f"{text} {marks}".rstrip()
+
+
+def _either(words: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _markers(feature: Feature) -> list[float]:
+    """A number from each band that counts as missing."""
+    return [
+        plainest(math.nextafter(low, -math.inf), high)
+        for low, high, value in feature.bands
+        if value is None
+    ]
+
+
+def _listed(condition: Members, feature: Feature) -> tuple[list[str], bool, bool]:
+    """The shorter list of categories, whether it is negated, and whether unseen ones join it."""
+    codes, negated, unseen = condition.codes, condition.negated, False
+    n_others = len(feature.categories) - len(codes)
+    if negated and n_others <= len(codes) and (n_others or len(codes) > _FEW):
+        codes, negated, unseen = frozenset(range(len(feature.categories))) - codes, False, True
+    return [spell_category(feature.categories[code]) for code in sorted(codes)], negated, unseen
+
+
+def _bounds(condition: Range, name: str, whole: bool) -> str:
+    low, high = condition.low, condition.high
+    if whole and high // 1 != low // 1:
+        low, high = (x // 1 if math.isfinite(x) else x for x in (low, high))
+        if high - low == 1:
+            return f"{name} = {spell_number(high)}"
+    if math.nextafter(low, math.inf) == high < math.inf and low > -math.inf:
+        return f"{name} = {spell_number(high)}"
+    (start, is_from), (end, is_below) = _shortest(low), _shortest(high)
+    if high == math.inf:
+        return f"{name} {'>=' if is_from else '>'} {start}" if low > -math.inf else ""
+    before = f"{start} {'<=' if is_from else '<'} " if low > -math.inf else ""
+    return f"{before}{name} {'<' if is_below else '<='} {end}"
+
+
+def _shortest(bound: float) -> tuple[str, bool]:
+    """`x < 2.5` reads better than `x <= 2.4999999999999996`, and means the same."""
+    own, after = spell_number(bound + 0.0), spell_number(math.nextafter(bound, math.inf) + 0.0)
+    is_better = len(after) + _FEW < len(own) and "inf" not in after
+    return (after, True) if is_better else (own, False)
