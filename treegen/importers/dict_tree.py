@@ -1,12 +1,14 @@
 """Reading the classic nested dict, `{column: {branch: subtree or label}}`."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from treegen import limits
 from treegen.data.columns import Value
 from treegen.data.spelling import read_number
 from treegen.errors import TreegenError, listing
@@ -26,8 +28,6 @@ from treegen.model.tree import Split, unfold_tree
 
 # Pickle and YAML can name one subtree many times, so a small file could unfold without end.
 _FREE_NODES = 100_000
-_NODES_PER_BRANCH = 100
-_MOST_SHARES = 20_000_000  # Each leaf holds a share of every label.
 _GAP = Choice(missing=True)
 
 
@@ -38,6 +38,12 @@ class _Node:
     names: list[Any]
     children: list[Any]
 
+    @functools.cached_property
+    def size(self) -> int:
+        """Its branches, or the values that they list."""
+        listed = 0 if isinstance(self.keys, Cut) else sum(len(key.values) for key in self.keys)
+        return max(len(self.children), listed)
+
 
 def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) -> Model:
     nodes, outcomes = _survey(root)
@@ -45,19 +51,14 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
     place = {feature.name: index for index, feature in enumerate(features)}
     codes = [{category: code for code, category in enumerate(f.categories)} for f in features]
     labels = labels_of(outcomes, task)
-    if len(labels) * len(outcomes) > _MOST_SHARES:
-        raise TreegenError(
-            f"The dict tree has {len(labels):,} labels over {len(outcomes):,} leaves, which is too "
-            "many. If they are quantities, set task to regression."
-        )
-    certain = dict(zip(labels, np.eye(len(labels)).tolist(), strict=True))
-    allowance = _FREE_NODES + _NODES_PER_BRANCH * sum(len(n.children) for n in nodes.values())
+    label_numbers = {label: number for number, label in enumerate(labels)}
+    allowance = limits.most_repeats(sum(node.size for node in nodes.values()), _FREE_NODES)
 
     def expand(item: Any) -> Split[Any] | Sequence[float]:
         nonlocal allowance
         while isinstance(item, Mapping):
             node = nodes[id(item)]
-            allowance -= len(node.children)
+            allowance -= node.size
             if allowance < 0:
                 raise TreegenError(
                     "The dict tree contains itself, or repeats its subtrees without bound. "
@@ -66,7 +67,7 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
             if len(node.children) > 1:
                 return split(node)
             item = node.children[0]  # A lone branch takes every row.
-        return certain[item] if labels else [read_number(item) or 0.0]
+        return [label_numbers[item] if labels else read_number(item) or 0.0]
 
     def split(node: _Node) -> Split[Any]:
         index = place[node.column]
@@ -75,8 +76,12 @@ def from_dict(root: Any, task: str | None, feature_names: Sequence[str] | None) 
             return Split(index, children, node.keys.missing, threshold=node.keys.threshold)
         return _category_split(node, node.keys, index, features[index], codes[index])
 
-    base = (0.0,) * max(len(labels), 1)
-    return Model(features, (unfold_tree(root, expand),), base, labels, algorithm="dict")
+    tree = unfold_tree(root, expand)
+    if labels:
+        subject = f"The dict tree, with {len(labels):,} labels,"
+        limits.LABEL_SHARES.check(len(labels) * tree.n_leaves, subject)
+        tree = replace(tree, values=(tree.values == np.arange(len(labels))).astype(float))
+    return Model(features, (tree,), (0.0,) * max(len(labels), 1), labels, algorithm="dict")
 
 
 def _survey(root: Any) -> tuple[dict[int, _Node], list[Value]]:

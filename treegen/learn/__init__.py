@@ -11,6 +11,7 @@ from treegen.learn.dataset import Dataset, read_dataset
 from treegen.learn.options import Options, read_options
 from treegen.learn.progress import Report, progress_bar
 from treegen.model.model import Model
+from treegen.model.storage import require_savable
 
 
 def train(
@@ -55,4 +56,6 @@ def fit(dataset: Dataset, options: Options, report: Report) -> Model:
         column = dataset.columns[index]
         whole = isinstance(column, Numbers) and column.is_whole()
         features[index] = replace(features[index], whole=whole, had_gaps=bool(column.gaps().any()))
-    return replace(model, features=tuple(features))
+    model = replace(model, features=tuple(features))
+    require_savable(model)
+    return model

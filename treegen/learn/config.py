@@ -15,18 +15,32 @@ def with_config(given: dict[str, Any]) -> dict[str, Any]:
     if "config" not in given:
         return given
     path = Path(str(given.pop("config")))
-    found = read_yaml_file(path) or {}
-    if not isinstance(found, dict):
-        raise TreegenError(f"{path} must map options to values, as in `max_depth: 4`.")
-    options = {
-        str(name).replace("-", "_"): value for name, value in found.items() if value is not None
-    }
+    options = {name: value for name, value in _read(path).items() if value is not None}
     for name in _NAMES:  # A column may be called 2024.
         if (value := options.get(name)) is not None:
             options[name] = list(map(_name, value)) if isinstance(value, list) else _name(value)
     if isinstance(options.get("validation"), str):
         options["validation"] = path.parent / options["validation"]
     return options | given
+
+
+def _read(path: Path) -> dict[str, Any]:
+    found = read_yaml_file(path)
+    if not isinstance(found, dict | None):
+        raise TreegenError(f"{path} must map options to values, as in `max_depth: 4`.")
+    options: dict[str, Any] = {}
+    for key, value in (found or {}).items():
+        name = str(key).replace("-", "_")
+        if name in options:
+            raise TreegenError(f"{path} sets {name} twice. Remove one.")
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, list | dict) and any(isinstance(x, list | dict) for x in items):
+            raise TreegenError(
+                f"In {path}, {key!r} has lists or mappings inside it. Give each option a line of "
+                "its own, with plain values, as in `max_depth: 4`."
+            )
+        options[name] = value
+    return options
 
 
 def _name(value: object) -> object:

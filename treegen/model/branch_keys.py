@@ -15,7 +15,8 @@ OR_MISSING = " or missing"
 
 _COMPARISON = re.compile(r"\s*(<=|≤|<|>=|≥|>)\s*(\S+)( or missing)?\s*")
 _SET = re.compile(r"(not )?in \{(.*)\}( or missing)?", re.DOTALL)
-_MEMBER = re.compile(r'\s*("(?:[^"\\]|\\.)*"|[^,"]+?)\s*(?:,|$)', re.DOTALL)
+_MEMBER = re.compile(r'\s*+("(?:[^"\\]|\\.)*+"|(?!")[^,]*+)\s*+(?:,|\Z)', re.DOTALL)
+_MEMBERS = re.compile(f"(?:{_MEMBER.pattern})*+", re.DOTALL)
 _NULLS = (MISSING, "null", "NaN")  # JSON writes the keys None and NaN so.
 
 
@@ -94,8 +95,10 @@ def read_choice(key: Value | None) -> Choice:
     match = _SET.fullmatch(key) if isinstance(key, str) else None
     if not match:
         return Choice((key,))
-    members = _MEMBER.findall(match[2])
     try:
+        if not _MEMBERS.fullmatch(match[2]):
+            raise ValueError
+        members = [member.rstrip() for member in _MEMBER.findall(match[2]) if member]
         values = tuple(json.loads(m) if m.startswith('"') else m for m in members)
     except ValueError:
         return Choice((key,))

@@ -155,6 +155,8 @@ class Record:
         for number, tree in enumerate(self.trees, 1):
             if tree_problem := self._tree_flaw(tree, n_categories):
                 return f"in tree {number}, {tree_problem}"
+        if ids_problem := self._rule_ids_flaw():
+            return ids_problem
         with np.errstate(over="ignore", invalid="ignore"):
             peak = np.abs(self.base).max() + sum(np.abs(t.values).max() for t in self.trees)
             peak = peak * np.maximum(abs(self.scale), 1) + np.abs(self.shift).sum()
@@ -164,6 +166,22 @@ class Record:
             terms = np.concatenate([self.base, *(tree.values.ravel() for tree in self.trees)])
             if (terms.astype(np.float32) != terms).any():
                 return "its base or leaves are not float32 numbers"
+        return None
+
+    def _rule_ids_flaw(self) -> str | None:
+        """A rule may cover several leaves of one tree, if they conclude the same."""
+        if not len(self.trees[0].rule_ids):
+            return None
+        ids = np.concatenate([tree.rule_ids for tree in self.trees])
+        owners = np.repeat(np.arange(len(self.trees)), [tree.n_leaves for tree in self.trees])
+        outcomes = np.concatenate([tree.values for tree in self.trees])
+        if self.is_single_tree and self.labels:
+            outcomes = outcomes.argmax(axis=1, keepdims=True)
+        _, first, rule = np.unique(ids, return_index=True, return_inverse=True)
+        if (strays := owners != owners[first[rule]]).any():
+            return f"rule {ids[strays][0]} is in two trees"
+        if (strays := (outcomes != outcomes[first[rule]]).any(axis=1)).any():
+            return f"rule {ids[strays][0]} has two outcomes"
         return None
 
     def _tree_flaw(self, tree: Tree, n_categories: Ints) -> str | None:

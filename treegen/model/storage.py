@@ -1,11 +1,13 @@
 """The model file. docs/formats.md describes each field."""
 
 import math
+from itertools import chain
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
+from treegen import limits
 from treegen.data.columns import Value
 from treegen.errors import TreegenError
 from treegen.model.record import ARITHMETIC, Link, Precision, RankBy, Record
@@ -14,6 +16,8 @@ from treegen.model.tree import Tree
 
 FORMAT = "treegen-model"
 VERSION = 2  # Version 1 lacks only optional fields, so it is read as it is.
+
+_WIDEST_NUMBER, _WIDEST_CHARACTER = 27, 6  # In bytes of JSON.
 
 _Index = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]
 
@@ -91,8 +95,20 @@ def encode(model: Record) -> str:
             text = b"[\n    " + b",\n    ".join(map(msgspec.json.encode, value)) + b"\n  ]"
         else:
             text = msgspec.json.encode(value)
-        lines.append(f'  "{name}": {text.decode()}')
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+        lines.append(b'  "%b": %b' % (name.encode(), text))
+    whole = b"{\n" + b",\n".join(lines) + b"\n}\n"
+    limits.FILE_BYTES.check(len(whole), "The model's file")
+    return whole.decode()
+
+
+def require_savable(model: Record) -> None:
+    """Only a model that may come near the limit on files is written out, to measure it."""
+    arrays = (a for tree in model.trees for a in vars(tree).values() if isinstance(a, np.ndarray))
+    texts = chain(model.labels, *((f.name, *f.categories) for f in model.features))
+    n_values = sum(array.size for array in arrays) + 8 * (len(model.trees) + len(model.features))
+    n_characters = sum(len(str(text)) + 2 for text in texts)
+    if _WIDEST_NUMBER * n_values + _WIDEST_CHARACTER * n_characters > limits.FILE_BYTES.most:
+        encode(model)
 
 
 def _stored(tree: Tree) -> _Tree:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from treegen import limits
 from treegen.errors import TreegenError
 from treegen.learn.dataset import Dataset
 from treegen.learn.options import Loss, Options, reject_unused
@@ -42,6 +43,8 @@ def read_settings(dataset: Dataset, options: Options) -> Settings:
     room = min(max(1, len(dataset) // leaf_rows), 2 ** min(max_depth, 31))
     rounds = options.n_trees or 100
     n_trees = rounds * (len(dataset.labels) if loss == "softmax" else 1)
+    if options.early_stopping is None:  # Otherwise n_trees is only a ceiling.
+        limits.TREES.check(n_trees, "The model asked for")
     return Settings(
         loss=loss,
         quantile=options.quantile or 0.5,
