@@ -55,7 +55,7 @@ def test_float32_scaling_is_refused_or_caught_on_the_users_rows():
     x = (X.select_dtypes("number") / 7).astype(np.float32)
     with pytest.raises(treegen.TreegenError, match="works in float32"):
         treegen.load(make_pipeline(MinMaxScaler(), extreme()).fit(x, Y))
-    source = make_pipeline(StandardScaler(), extreme()).fit(x, Y)
+    source = make_pipeline(StandardScaler(), extreme()).fit(x.astype(float), Y)
     assert treegen.verify(source, "python", data=x).status == "failed"
     assert treegen.verify(source, "python", data=x.astype(float)).ok
 

@@ -4,6 +4,7 @@ import json
 import math
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,6 +104,10 @@ class _Columns:
     def __init__(self, info: Any, hints: Hints) -> None:
         self._floats = {f["feature_index"]: f for f in info.get("float_features", ())}
         self._coded = {f["feature_index"]: f for f in info.get("categorical_features", ())}
+        self._codes = {
+            index: {value: code for code, value in enumerate(feature.get("values", ()))}
+            for index, feature in self._coded.items()
+        }
         features = [*self._floats.values(), *self._coded.values()]
         shared.require_known((key for f in features for key in f), _FEATURE_FIELDS, "CatBoost")
         stored = {f["flat_feature_index"]: f.get("feature_id", "") for f in features}
@@ -130,7 +135,7 @@ class _Columns:
         if split["split_type"] != "OneHotFeature":
             raise shared.newer_format(f"CatBoost's split type {split['split_type']!r}")
         feature = self._coded[split["cat_feature_index"]]
-        code = feature["values"].index(split["value"])
+        code = self._codes[split["cat_feature_index"]][split["value"]]
         return _Test(feature["flat_feature_index"], math.nan, False, code)
 
 
@@ -147,6 +152,9 @@ def _read(document: Any, hints: Hints, reopen: Callable[[], Any], kind: str | No
         trees = [_symmetric_tree(tree, columns) for tree in document["oblivious_trees"]]
     else:
         trees = [_linked_tree(tree, columns) for tree in document["trees"]]
+    settings = document["model_info"].get("params", {}).get("data_processing_options", {})
+    if any(weight != 1 for weight in settings.get("class_weights") or ()):
+        trees = [replace(tree, rows=None) for tree in trees]
     width = trees[0].values.shape[1]
     facts = _objective(document["model_info"], width, kind)
     shift = tuple(np.array(bias, float).reshape(-1).tolist())
@@ -190,12 +198,12 @@ def _objective(about: Any, width: int, kind: str | None) -> dict[str, Any]:
     return facts
 
 
-def _tree(left: Any, right: Any, tests: list[_Test], places: Any, values: Any) -> SourceTree:
+def _tree(left: Any, tests: list[_Test], places: Any, values: Any, weights: Any) -> SourceTree:
     """`places` gives each node's index into `tests`. One-hot tests are mirrored."""
     column, threshold, missing_left, code = (
         np.array(field, float)[places] for field in zip(*tests, strict=True)
     )
-    by_code = np.isnan(threshold)
+    by_code, right = np.isnan(threshold), left + 1
     return SourceTree(
         left=np.where(by_code, right, left),
         right=np.where(by_code, left, right),
@@ -203,6 +211,7 @@ def _tree(left: Any, right: Any, tests: list[_Test], places: Any, values: Any) -
         threshold=threshold,
         missing_left=missing_left > 0,
         values=values,
+        rows=shared.as_counts(np.array(weights, float)) if len(weights) == len(left) else None,
         members=np.column_stack([np.flatnonzero(by_code), code[by_code].astype(int)]),
     )
 
@@ -212,11 +221,14 @@ def _symmetric_tree(stored: Any, columns: _Columns) -> SourceTree:
     shared.require_known(stored, _TREE_FIELDS, "CatBoost")
     tests = [*map(columns.test, reversed(stored["splits"] or [])), _Test()]
     n_leaves = 2 ** (len(tests) - 1)
+    if n_leaves > len(stored["leaf_values"]):
+        raise ValueError(f"a tree of depth {len(tests) - 1:,} lacks leaves")
     leaves = np.array(stored["leaf_values"], float).reshape(n_leaves, -1)
     nodes = np.arange(2 * n_leaves - 1)
     left = np.where(nodes < n_leaves - 1, 2 * nodes + 1, NO_CHILD)
     levels = np.repeat(np.arange(len(tests)), 2 ** np.arange(len(tests)))
-    return _tree(left, left + 1, tests, levels, np.concatenate([0 * leaves[1:], leaves]))
+    weights = np.append(np.zeros(n_leaves - 1), stored.get("leaf_weights", ()))
+    return _tree(left, tests, levels, np.concatenate([0 * leaves[1:], leaves]), weights)
 
 
 def _linked_tree(root: Any, columns: _Columns) -> SourceTree:
@@ -229,8 +241,8 @@ def _linked_tree(root: Any, columns: _Columns) -> SourceTree:
     tests = [columns.test(node["split"]) if "split" in node else _Test() for node in nodes]
     blank = 0 * np.array(nodes[-1]["value"], float)
     values = np.array([blank if "split" in node else node["value"] for node in nodes], float)
-    links = np.array(left)
-    return _tree(links, links + 1, tests, slice(None), values.reshape(len(nodes), -1))
+    weights = [0 if "split" in node else node.get("weight", math.nan) for node in nodes]
+    return _tree(np.array(left), tests, slice(None), values.reshape(len(nodes), -1), weights)
 
 
 def _predictor(model: Any, facts: dict[str, Any], about: Any) -> Callable[[Any], Verdicts]:

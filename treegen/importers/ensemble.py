@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treegen import limits
 from treegen.arrays import Array, Flags, Floats, Ints
 from treegen.data.columns import Value
 from treegen.errors import TreegenError, listing
@@ -35,6 +36,8 @@ class SourceTree:
         arrays = (self.right, self.column, self.threshold, self.missing_left, self.values)
         if not count or any(len(array) != count for array in arrays):
             raise ValueError("the node lists of a tree differ in length")
+        if self.rows is not None and (len(self.rows) != count or self.rows.max() >= 2**53):
+            raise ValueError("the row counts of a tree do not fit its nodes")
         is_split = self.left != NO_CHILD
         children = np.concatenate([self.left[is_split], self.right[is_split]])
         if ((children < 1) | (children >= count)).any() or (np.bincount(children) > 1).any():
@@ -69,6 +72,7 @@ class Ensemble:
     code_of: Curve = np.floor  # From a number so read to a category code.
     marker: float = math.nan  # A number so read that also means missing.
     absent_is_missing: bool = False  # What a sparse matrix leaves out is not 0.
+    cuts_at_values: bool = False  # It splits at numbers that it met, and not between them.
 
     # For columns of named categories, the name of each code. Any other value is missing.
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
@@ -81,8 +85,17 @@ class Hints(NamedTuple):
 
     names: Sequence[str] | None = None
     categories: Any = None  # From a column's name to its categories.
+    missing: float | None = None  # The number that stood for a gap when XGBoost was trained.
+    dtype: str | None = None  # Of the numbers that the source is given.
+
+    def require_fit(self, package: str) -> None:
+        if self.dtype not in (None, "float32", "float64"):
+            raise TreegenError(f"dtype cannot be {self.dtype!r}. Use 'float32' or 'float64'.")
+        if self.missing is not None and package != "xgboost":
+            raise TreegenError("missing applies to XGBoost's models only. Leave it out.")
 
     def names_for(self, stored: Sequence[str] | None, count: int) -> Sequence[str]:
+        limits.COLUMNS.check(count)
         if self.names is not None and len(self.names) != count:
             raise TreegenError(
                 f"The model has {count:,} columns, but feature_names has {len(self.names):,}. "
@@ -117,6 +130,12 @@ class Hints(NamedTuple):
 
 def plain(values: Iterable[Any]) -> list[Any]:
     return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def as_counts(weights: Floats) -> Ints | None:
+    """Sums of weights as numbers of rows, unless they show that the rows were weighted."""
+    is_whole = (weights % 1 == 0) & (weights >= 0) & (weights < 2**53)
+    return weights.astype(np.int64) if is_whole.all() else None
 
 
 def bitset_members(words: Array) -> Ints:

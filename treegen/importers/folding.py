@@ -18,6 +18,8 @@ from treegen.importers.nodes import Nodes
 from treegen.model.model import Model
 from treegen.model.schema import Band, Feature
 
+_CELLS_AT_ONCE = 2**24  # Splits times categories.
+
 
 def fold(
     ensemble: Ensemble, inputs: Sequence[Input], names: Sequence[str], sparse: bool
@@ -104,7 +106,8 @@ class _Folder:
     def _as_codes(self, source: Input, splits: Ints) -> Input:
         """Libraries cut a category's number down to a whole one, so a band stands for each."""
         codes = np.unique(self.nodes.members_of(splits)[:, 1])
-        spans = preimages(lambda x: self._ensemble.code_of(self._read(x)), codes.astype(float))
+        code_of = self._ensemble.code_of
+        spans = preimages(lambda x: code_of(self._read(source.curve(x))), codes.astype(float))
         pairs = zip(spans, codes.tolist(), strict=True)
         bands = [Band(*span, float(code)) for span, code in pairs if span]
         if self.nodes.heeds_marker[splits].any():
@@ -117,7 +120,7 @@ class _Folder:
         marker = self._ensemble.marker
         return None if math.isnan(marker) else source.span_of(marker, self._read)
 
-    def _go_left(self, splits: Ints, values: Sequence[float]) -> Flags:
+    def _go_left(self, splits: Ints, values: Sequence[float] | Floats) -> Flags:
         """The source's own rule, with a row for each split and a column for each value."""
         nodes, read = self.nodes, self._read(np.array(values, float))
         left = read <= nodes.threshold[splits, None]
@@ -131,17 +134,19 @@ class _Folder:
         return np.where(np.isnan(read) | is_marker, nodes.missing_left[splits, None], left)
 
     def split_categories(self, source: Input, splits: Ints, codes: dict[Value, int]) -> None:
-        left = self._go_left(splits, source.points)
-        unseen, missing = left[:, -2], left[:, -1]
-        if (unseen != missing).any() and isinstance(next(iter(codes), None), str):
-            codes.setdefault("", len(codes))  # Unlisted, it would be missing. The source says not.
-        split, key = np.nonzero(left[:, :-2] != unseen[:, None])
-        listed = np.array([codes[value] for value in source.table], int)[key]
-        self.nodes.set_categories(splits, splits[split], listed, unseen, missing)
+        points = np.array(source.points, float)
+        listed = np.array([codes[value] for value in source.table], int)
+        for part in np.array_split(splits, 1 + len(splits) * len(points) // _CELLS_AT_ONCE):
+            left = self._go_left(part, points)
+            unseen, missing = left[:, -2], left[:, -1]
+            if (unseen != missing).any() and isinstance(next(iter(codes), None), str):
+                codes.setdefault("", len(codes))  # Unlisted, it would be missing.
+            split, key = np.nonzero(left[:, :-2] != unseen[:, None])
+            self.nodes.set_categories(part, part[split], listed[key], unseen, missing)
 
     def split_numbers(self, source: Input, splits: Ints, is_only_use: bool) -> None:
         cuts: Floats = self._cuts[splits]
-        if source.steps:
+        if source.steps or source.is_float32:
             cuts = last_at_most(source.curve, cuts)
         if self.nodes.heeds_marker[splits].any():
             source = source.with_span(self._marker_span(source), self._ensemble.marker)

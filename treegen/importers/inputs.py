@@ -11,7 +11,7 @@ from treegen.arrays import Floats
 from treegen.data.columns import Value
 from treegen.errors import TreegenError
 from treegen.importers.ensemble import plain, refusal
-from treegen.importers.monotone import Curve, preimages
+from treegen.importers.monotone import Curve, as_float32, preimages
 
 Span = tuple[float, float]
 
@@ -37,8 +37,14 @@ class Input:
     unseen: Any = math.nan
     gap_is_none: bool = False  # Gaps were None in training, which encoders tell from NaN.
     is_narrow: bool = False  # The results are floats shorter than a double.
+    dtype: str | None = None  # Of the raw numbers, if the user stated it.
+
+    @property
+    def is_float32(self) -> bool:
+        return self.dtype == "float32" and self.categories is None
 
     def curve(self, values: Floats) -> Floats:
+        values = as_float32(values) if self.is_float32 else values
         for step in self.steps:
             values = step(values)
         return values
@@ -57,7 +63,12 @@ class Input:
         spans = {span: function(value) for span, value in self.spans.items()}
         return replace(self.with_points([function(v) for v in self.points]), spans=spans)
 
-    def scaled(self, step: Curve) -> "Input":
+    def scaled(self, step: Curve, in_float32: bool = False) -> "Input":
+        if self.is_float32 != in_float32 or (self.is_float32 and self.is_narrow):
+            raise self.refusal(
+                "scaled in float32 along with weights, categories or sparse columns",
+                "Give its scaler dense numbers alone, or fit it on float64 columns.",
+            )
         if self.is_narrow:
             raise self.refusal("scaled in less than float64", "Leave the encoder's dtype alone.")
         mapped = self._mapped(lambda value: step(np.array([value], float))[0])
@@ -108,7 +119,8 @@ class Input:
                 "Write every gap as NaN, and fit the model again.",
             )
         table = {value: value for value in known if not is_gap(value)}
-        table |= {low: value for (low, _), value in self.spans.items()}
+        for (low, _), value in self.spans.items():
+            table[low if isinstance(low, str) else self.curve(np.array(low)).item()] = value
         is_text = {isinstance(value, str) for value in table}
         if len(is_text) > 1 or not all(map(_is_plain, table)):
             raise self.refusal(
@@ -147,5 +159,5 @@ def _beyond(numbers: Iterable[float]) -> float:
     return float(max(numbers, default=0)) + 1
 
 
-def raw_inputs(names: Sequence[str]) -> list[Input]:
-    return [Input(index, str(name)) for index, name in enumerate(names)]
+def raw_inputs(names: Sequence[str], dtype: str | None) -> list[Input]:
+    return [Input(index, str(name), dtype=dtype) for index, name in enumerate(names)]

@@ -1,5 +1,6 @@
 """Telling which library made an object or a file, and folding its model into treegen's."""
 
+import codecs
 import contextlib
 import io
 import json
@@ -12,19 +13,22 @@ import numpy as np
 
 from treegen.data.columns import require_distinct
 from treegen.errors import TreegenError, suggestion
-from treegen.importers import catboost, lightgbm, pipelines, scikit_learn, xgboost
+from treegen.importers import catboost, lightgbm, own_estimators, pipelines, scikit_learn, xgboost
 from treegen.importers.ensemble import Ensemble, Hints, not_fitted, refusal
+from treegen.importers.float32_signs import shows_float32
 from treegen.importers.folding import fold
-from treegen.importers.inputs import raw_inputs
+from treegen.importers.inputs import Input, raw_inputs
 from treegen.importers.original import Original
+from treegen.importers.ubjson import read_ubjson
 
 _READERS: dict[str, Callable[[Any, Hints], Ensemble]] = {
     "sklearn": scikit_learn.from_object,
     "lightgbm": lightgbm.from_object,
     "xgboost": xgboost.from_object,
     "catboost": catboost.from_object,
+    "treegen": own_estimators.from_object,
 }
-_ESTIMATORS = ("Booster", "LGBM", "XGB", "CatBoost")
+_ESTIMATORS = ("Booster", "LGBM", "XGB", "CatBoost", "Tree", "Boosted")
 _UBJSON = b"{L\0"
 # Formats that only their own library can read, and what to save in their place.
 _OTHER_FORMATS = {
@@ -42,24 +46,19 @@ def _package(thing: object) -> str:
 
 def from_object(source: Any, hints: Hints) -> Original | None:
     """`None` if the object is not from a library that treegen knows."""
-    if _package(source) == "treegen" and hasattr(source, "fit"):
-        raise not_fitted(source)
+    if _package(source) == "treegen" and not hasattr(source, "fit"):
+        return None
     if _package(source) not in _READERS:
         if any(base.__module__.partition(".")[0] in _READERS for base in type(source).__mro__):
             raise _unknown(source)
         return None
     *transformers, estimator = pipelines.steps_of(source) or [source]
-    if _package(estimator) == "treegen":
-        raise refusal(
-            f"a {type(estimator).__name__} inside a pipeline",
-            "Fit it on the raw columns, which it takes as they are, and pass it alone.",
-        )
     is_known = _package(estimator) == "sklearn" or type(estimator).__name__.startswith(_ESTIMATORS)
     if _package(estimator) not in _READERS or not is_known:
         raise _unknown(estimator)
     with _reading(f"This {type(source).__name__}"):
         # Behind transformers, the estimator's columns are not the ones that the user knows.
-        inner = Hints(None, hints.categories) if transformers else hints
+        inner = hints._replace(names=None) if transformers else hints
         return _folded(_READERS[_package(estimator)](estimator, inner), transformers, hints)
 
 
@@ -75,13 +74,12 @@ def from_file(content: bytes, name: str, hints: Hints) -> Original | None:
     for start, remedy in _OTHER_FORMATS.items():
         if re.match(start, content):
             raise TreegenError(f"{name} is in {remedy}.")
+    content = content.removeprefix(codecs.BOM_UTF8)  # An editor's mark, which no library writes.
     with _reading(name):
         if content.startswith((b"tree\n", b"tree\r\n")):
             ensemble = lightgbm.from_text(content.decode(), hints)
         elif content.startswith(_UBJSON):
-            import ubjson
-
-            ensemble = xgboost.from_file(content, ubjson.loadb(content), hints)
+            ensemble = xgboost.from_file(content, read_ubjson(content), hints)
         elif content.lstrip().startswith(b"{") and b'"gradient_booster"' in content:
             ensemble = xgboost.from_file(content, json.loads(content), hints)
         elif content.lstrip().startswith(b"{") and b'"features_info"' in content:
@@ -135,6 +133,7 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Original:
+    hints.require_fit(ensemble.package)
     stored, count = ensemble.names, ensemble.n_columns
     if transformers:
         if not hasattr(transformers[0], "n_features_in_"):
@@ -146,9 +145,12 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
     given = list(hints.categories) if isinstance(hints.categories, Mapping) else []
     if given and not transformers and set(names).isdisjoint(given):
         raise TreegenError(f"The model has no column {given[0]!r}. {suggestion(given[0], names)}")
-    inputs, is_sparse = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names)))
+    raw_columns = pipelines.Matrix(raw_inputs(names, hints.dtype))
+    inputs, is_sparse = pipelines.transformed(transformers, raw_columns)
     if len(inputs) != ensemble.n_columns:
         raise ValueError("its transformers do not give the columns that its estimator takes")
+    if hints.dtype is None and any(source.steps for source in inputs):
+        _require_doubles(ensemble, transformers, names, inputs)
     if ensemble.takes_categoricals:  # An encoder's output is codes already, whatever the hints say.
         raw = {c: known for c, known in ensemble.categories.items() if inputs[c].categories is None}
         ensemble = replace(ensemble, categories=raw)
@@ -157,4 +159,15 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
         raise refusal("labels that are not text or numbers", "Convert them, and fit it again.")
     if flaw := model.flaw():
         raise ValueError(flaw)
-    return Original(model, ensemble, transformers, inputs, stored)
+    return Original(model, ensemble, transformers, inputs, stored, hints.dtype)
+
+
+def _require_doubles(
+    ensemble: Ensemble, transformers: Sequence[Any], names: Sequence[str], inputs: list[Input]
+) -> None:
+    try:
+        narrow = pipelines.transformed(transformers, pipelines.Matrix(raw_inputs(names, "float32")))
+    except TreegenError:  # These steps have no exact form in float32 to compare with.
+        return
+    if shows_float32(ensemble, inputs, narrow.inputs):
+        raise pipelines.unknown_precision("scaler")

@@ -65,7 +65,7 @@ def from_text(
         raise shared.newer_format(f"LightGBM's format {header['version']}")
     width, n_columns = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
     sizes = header["tree_sizes"].split() if "tree_sizes" in header else blocks
-    if len(blocks) % width or len(blocks) != len(sizes):
+    if len(blocks) != len(sizes) or not 0 < width <= len(blocks) or len(blocks) % width:
         raise ValueError("some trees are lost")
     stored = header["feature_names"].split(" ")
     if len(stored) != n_columns:
@@ -152,8 +152,10 @@ def _tree(block: dict[str, str], output: int) -> SourceTree:
     by_code, sets = kind & _BY_CODE > 0, {}
     if by_code.any():
         bounds, words = numbers("cat_boundaries"), numbers("cat_threshold")
-        if bounds[-1] != len(words):
+        if bounds[0] or bounds[-1] != len(words) or (np.diff(bounds) < 0).any():
             raise ValueError("a set of categories is cut short")
+        if not np.array_equal(np.sort(threshold[by_code]), np.arange(len(bounds) - 1)):
+            raise ValueError("the sets of categories do not fit their splits")
         for node in np.flatnonzero(by_code).tolist():
             index = int(threshold[node])
             sets[node] = shared.bitset_members(words[bounds[index] : bounds[index + 1]])
@@ -191,6 +193,8 @@ def _categories(
                 )
         return dict(zip(given, lists, strict=True))
     infos = header["feature_infos"].split(" ")
+    if len(infos) != len(names) or len(lists) > len(names):
+        raise ValueError("its ranges or categories do not fit the columns")
     setting = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
     declared = set(map(int, setting[1].split(","))) if setting else set()
     declared |= {index for index, info in enumerate(infos) if info[0] not in "[n"}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from treegen import limits
 from treegen.arrays import Array, Flags, Floats, Ints, spans
 from treegen.importers.ensemble import NO_CHILD, SourceTree, refusal
 from treegen.importers.inputs import Span
@@ -23,6 +24,8 @@ class Nodes:
 
         self._trees = trees
         sizes = [len(tree.left) for tree in trees]
+        limits.TREES.check(len(trees))
+        limits.NODES.check(sum(sizes))
         self._roots = np.cumsum(sizes) - sizes
         self.threshold, self.missing_left = joined("threshold"), joined("missing_left")
         self.heeds_marker = np.concatenate(
@@ -111,6 +114,8 @@ class Nodes:
         has_copies = len(self._owner) > len(self.threshold)
         if has_copies:
             self._require_few_copies()
+        # How the rows of a leaf divide among its copies is not known.
+        has_rows = not has_copies and all(tree.rows is not None for tree in self._trees)
         order = np.argsort(self._owner, kind="stable")
         starts = np.searchsorted(self._owner[order], np.arange(len(self._trees) + 1))
         place = np.empty_like(order)  # Within its own tree.
@@ -134,7 +139,7 @@ class Nodes:
                 other=self._other[own],
                 members=listed[bounds[index] : bounds[index + 1]],
                 values=source.values,
-                rows=None if has_copies else source.rows,
+                rows=source.rows if has_rows else None,
                 output=source.output,
             )
 

@@ -20,6 +20,7 @@ _LIBRARIES = {
     "lightgbm": "LightGBM",
     "xgboost": "XGBoost",
     "catboost": "CatBoost",
+    "treegen": "the pipeline",
 }
 
 Ask = Callable[[dict[int, Column], int], Verdicts]  # From raw columns and their length.
@@ -32,6 +33,7 @@ class Original:
     transformers: Sequence[Any]
     inputs: Sequence[Input]
     names: Sequence[str] | None  # The raw columns, as the library knows them.
+    dtype: str | None = None  # Of the numbers that the library is given, if the user stated it.
 
     @property
     def library(self) -> str:
@@ -50,6 +52,7 @@ class Original:
 
         return lambda columns, n_rows: answer(self._rows(columns, n_rows)), answer
 
+    @np.errstate(over="ignore")
     def _rows(self, columns: dict[int, Column], n_rows: int) -> Any:
         ensemble = self.ensemble
         with_none = {source.column for source in self.inputs if source.gap_is_none}
@@ -57,6 +60,7 @@ class Original:
             _cells(feature, columns.get(index), n_rows, None if index in with_none else np.nan)
             for index, feature in enumerate(self.model.features)
         ]
+        cells = [c.astype(self.dtype) if c.dtype == float else c for c in cells]
         typed = ensemble.categories if ensemble.takes_categoricals else {}
         if not typed and not (self.names and (self.transformers or ensemble.checks_names)):
             return np.column_stack(cells)

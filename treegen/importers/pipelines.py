@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treegen.arrays import Floats
+from treegen.errors import TreegenError
 from treegen.importers.ensemble import not_fitted, plain, refusal
 from treegen.importers.inputs import Input
 from treegen.importers.monotone import Curve
@@ -46,10 +47,49 @@ def transformed(steps: Sequence[Any], matrix: Matrix) -> Matrix:
             )
         if not hasattr(step, "n_features_in_"):
             raise not_fitted(step)
-        if getattr(getattr(step, "scale_", None), "dtype", None) == np.float32:
-            raise refusal(f"a {name} that works in float32", "Fit it on float64 columns.")
-        matrix = _FOLDS[name](step, matrix)
+        is_narrow = getattr(getattr(step, "scale_", None), "dtype", None) == np.float32
+        if is_narrow and matrix.inputs[0].dtype is None:
+            raise unknown_precision(name)
+        in_float32 = name.endswith("Scaler") and matrix.inputs[0].is_float32
+        matrix = (_in_float32 if in_float32 and not matrix.is_sparse else _FOLDS[name])(
+            step, matrix
+        )
     return matrix
+
+
+def unknown_precision(scaler: str) -> TreegenError:
+    return TreegenError(
+        f"This {scaler} was fitted on float32 columns. It works in float32 on those, which moves "
+        "its results. Pass dtype='float32' (treegen import --dtype float32) to round as it does "
+        "then, or dtype='float64' if it will be given doubles."
+    )
+
+
+def _in_float32(scaler: Any, matrix: Matrix) -> Matrix:
+    """Ask a one-column copy of the scaler itself, as each version rounds in its own places."""
+    from sklearn import config_context
+
+    def step_for(index: int) -> Curve:
+        single = _with_plain_output(scaler)
+        for name, value in vars(scaler).items():
+            if isinstance(value, np.ndarray) and name.endswith("_") and value.ndim:
+                setattr(single, name, value[index : index + 1])
+        vars(single).pop("feature_names_in_", None)
+        single.n_features_in_ = 1
+
+        def step(x: Floats) -> Floats:
+            with config_context(assume_finite=True), np.errstate(all="ignore"):
+                return np.asarray(single.transform(x.astype(np.float32)[:, None])[:, 0], float)
+
+        return step
+
+    return Matrix([x.scaled(step_for(i), in_float32=True) for i, x in enumerate(matrix.inputs)])
+
+
+def _with_plain_output(transformer: Any) -> Any:
+    twin = copy.copy(transformer)
+    twin._sklearn_output_config = {"transform": "default"}
+    return twin
 
 
 def _stored(inputs: list[Input], is_sparse: bool) -> Matrix:
@@ -73,6 +113,8 @@ def _columns(transformer: Any, matrix: Matrix) -> Matrix:
                 raise refusal("a transformer weight that is not positive", "Leave the weight out.")
             outputs = [source.scaled(_affine(times=weight)) for source in outputs]
         inputs += outputs
+    if not all(source.is_float32 for source in inputs):  # Whether they widen depends on the output.
+        inputs = [replace(x, is_narrow=True) if x.is_float32 else x for x in inputs]
     return _stored(inputs, transformer.sparse_output_)
 
 
@@ -159,8 +201,7 @@ def _encode(encoder: Any, matrix: Matrix) -> Matrix:
 
 def _lenient(encoder: Any, is_one_hot: bool) -> Any:
     """A copy that answers for the values that the encoder rejects, too."""
-    lenient = copy.copy(encoder)
-    lenient._sklearn_output_config = {"transform": "default"}
+    lenient = _with_plain_output(encoder)
     if is_one_hot:
         lenient.sparse_output = True
     if encoder.handle_unknown == "error" and is_one_hot:

@@ -1,15 +1,18 @@
 """XGBoost's JSON format, which its UBJSON files and its objects share."""
 
+import copy
 import ctypes
 import json
 import math
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from treegen import limits
 from treegen.arrays import Array, Floats, spans
 from treegen.errors import notify
 from treegen.importers import ensemble as shared
@@ -35,6 +38,8 @@ _LINKS = {
     "binary:hinge": "step",
 }
 _CLASSIFIERS = ("binary:logistic", "binary:hinge", "multi:softprob", "multi:softmax")
+# Each row adds 1 to sum_hessian under these, so that field counts rows.
+_COUNTING = ("reg:squarederror", "reg:linear", "reg:absoluteerror", "reg:quantileerror")
 _NUMBER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 _ONE = np.float32(1)
 
@@ -50,13 +55,16 @@ def from_object(source: Any, hints: Hints) -> Ensemble:
     document = json.loads(source.get_booster().save_raw("json"))
     role = "classifier" if hasattr(source, "predict_proba") else "regressor"
     marker = math.nan if source.missing is None else source.missing
-    return _read(document, hints, lambda: source, role, marker)
+    ensemble = _read(document, hints, lambda: source, role, marker)
+    return replace(ensemble, cuts_at_values=source.tree_method != "exact")
 
 
 def from_file(content: bytes, document: Any, hints: Hints) -> Ensemble:
     """A file that a scikit-learn wrapper saved predicts as that wrapper does."""
     wrapper = document["learner"].get("attributes", {}).get("scikit_learn")
-    role = json.loads(wrapper).get("_estimator_type", "regressor") if wrapper else None
+    stated = json.loads(wrapper) if wrapper else {}
+    role = stated.get("_estimator_type", "regressor") if wrapper else None
+    marker = stated.get("missing")  # Only older versions write it.
 
     def reopen() -> Any:
         import xgboost
@@ -66,7 +74,7 @@ def from_file(content: bytes, document: Any, hints: Hints) -> Ensemble:
         model.load_model(bytearray(content))
         return model
 
-    return _read(document, hints, reopen, role)
+    return _read(document, hints, reopen, role, math.nan if marker is None else marker)
 
 
 def _read(
@@ -76,6 +84,7 @@ def _read(
     role: str | None,
     marker: float = math.nan,
 ) -> Ensemble:
+    marker = float(marker if hints.missing is None else hints.missing)
     learner = document["learner"]
     outer, settings = learner["gradient_booster"], learner["learner_model_param"]
     if outer["name"] == "gblinear":
@@ -89,14 +98,15 @@ def _read(
     shared.require_known(fields, _BOOSTER_FIELDS, "XGBoost")
     if int(settings.get("num_target", 1)) > 1:
         raise shared.several_outputs()
-    facts = _objective(learner["objective"]["name"], settings, role, document["version"])
+    objective = learner["objective"]["name"]
+    facts = _objective(objective, settings, role, document["version"])
 
     count, outputs = _trees_in_use(learner, model, len(facts["base"]), role), model["tree_info"]
     # Versions keep DART's weights in different places, and not all of them call it dart.
     weights = outer.get("weight_drop") or model.get("weight_drop")
     trees = []
     for index, stored in enumerate(model["trees"][:count]):
-        tree = _tree(stored, outputs[index])
+        tree = _tree(stored, outputs[index], objective in _COUNTING)
         if weights:
             leaves = tree.values.astype(np.float32)
             if role and outer["name"] == "dart":
@@ -105,6 +115,8 @@ def _read(
                 leaves = leaves + base - base
             tree.values[:] = leaves * np.float32(weights[index])
         trees.append(tree)
+    if sum(tree.values.shape[1] for tree in trees) < len(facts["base"]):
+        raise ValueError("it has too few trees")
 
     n_columns, names = int(settings["num_feature"]), learner.get("feature_names") or None
     if names and len(names) != n_columns:
@@ -116,7 +128,7 @@ def _read(
         facts={"algorithm": "XGBoost", "precision": "float32", **facts},
         n_columns=n_columns,
         names=names,
-        connect=lambda: _predictor(reopen(), learner["objective"]["name"], bool(facts["labels"])),
+        connect=lambda: _predictor(reopen(), objective, bool(facts["labels"]), marker),
         tolerance=1e-6,
         marker=float(np.float32(marker)),
         absent_is_missing=True,
@@ -160,6 +172,7 @@ def _objective(name: str, settings: Any, role: str | None, version: list[int]) -
     if name not in _LINKS:
         raise shared.newer_format(f"XGBoost's objective {name!r}")
     link, width = _LINKS[name], max(int(settings["num_class"]), 1)
+    limits.CLASSES.check(width)
     stored = np.array(json.loads(settings["base_score"]), np.float32).reshape(-1)
     base = np.broadcast_to(stored, width).tolist()
     if link == "sigmoid":
@@ -187,10 +200,10 @@ def _objective(name: str, settings: Any, role: str | None, version: list[int]) -
 
 
 def _array(values: Any, kind: type = int) -> Array:
-    return np.array(list(values) if isinstance(values, bytes) else values, kind)
+    return np.array(values, kind)
 
 
-def _tree(stored: Any, output: int) -> SourceTree:
+def _tree(stored: Any, output: int, has_counts: bool) -> SourceTree:
     shared.require_known([*stored, *stored["tree_param"]], _TREE_FIELDS, "XGBoost")
     left, right = _array(stored["left_children"]), _array(stored["right_children"])
     conditions = _array(stored["split_conditions"], np.float32)
@@ -207,8 +220,13 @@ def _tree(stored: Any, output: int) -> SourceTree:
             values = _array(stored["base_weights"], np.float32).reshape(-1, width).astype(float)
     by_code = (kinds == 1) & ~is_leaf
     sizes, starts = (_array(stored.get(f"categories_{key}", [])) for key in ("sizes", "segments"))
+    codes = _array(stored.get("categories", []))
+    if sizes.sum(dtype=float) > len(codes):
+        raise ValueError("a set of categories is cut short")
     owners = np.repeat(_array(stored.get("categories_nodes", [])), sizes)
-    members = np.column_stack([owners, _array(stored.get("categories", []))[spans(starts, sizes)]])
+    members = np.column_stack([owners, codes[spans(starts, sizes)]])
+    hessians = _array(stored.get("sum_hessian", []), float)
+    has_counts = has_counts and len(hessians) == len(left)
     # XGBoost sends a set's members right, so those splits are mirrored.
     return SourceTree(
         left=np.where(by_code, right, left),
@@ -218,6 +236,7 @@ def _tree(stored: Any, output: int) -> SourceTree:
         missing_left=_array(stored["default_left"], bool) != by_code,
         values=values,
         output=output,
+        rows=shared.as_counts(hessians) if has_counts else None,
         members=members[by_code[owners]],
     )
 
@@ -250,6 +269,8 @@ def _remedy(name: str) -> str:
 
 
 def _texts(content: bytes, offsets: list[int], name: str, given: list[Any] | None) -> list[str]:
+    if any(start > end for start, end in pairwise([0, *offsets])):
+        raise ValueError("the names of its categories overlap")
     if content.isascii():
         return [content[start:end].decode() for start, end in pairwise(offsets)]
     # XGBoost measures names in characters but cuts them in bytes, so the last ones are lost.
@@ -262,8 +283,14 @@ def _texts(content: bytes, offsets: list[int], name: str, given: list[Any] | Non
     return texts
 
 
-def _predictor(model: Any, objective: str, has_labels: bool) -> Callable[[Any], Verdicts]:
+def _predictor(
+    model: Any, objective: str, has_labels: bool, marker: float
+) -> Callable[[Any], Verdicts]:
     import xgboost
+
+    if not isinstance(model, xgboost.Booster):
+        model = copy.copy(model)
+        model.missing = marker
 
     def of_wrapper(rows: Any) -> Verdicts:
         scores = shared.columns_of(model.predict(rows, output_margin=True))
@@ -274,7 +301,7 @@ def _predictor(model: Any, objective: str, has_labels: bool) -> Callable[[Any], 
         return Verdicts(predictions, scores, model.predict_proba(rows) if has_shares else None)
 
     def of_booster(rows: Any) -> Verdicts:
-        matrix = xgboost.DMatrix(rows, enable_categorical=True)
+        matrix = xgboost.DMatrix(rows, missing=marker, enable_categorical=True)
         predictions, scores = (
             model.predict(matrix, output_margin=raw, validate_features=False)
             for raw in (False, True)

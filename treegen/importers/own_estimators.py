@@ -1,0 +1,53 @@
+"""One of treegen.estimators at the end of a pipeline, whose transformers must be folded in."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from treegen.importers import ensemble as shared
+from treegen.importers.ensemble import NO_CHILD, Ensemble, Hints, SourceTree, Verdicts
+from treegen.model.model import Model
+from treegen.model.tree import LEAF, Tree
+
+_OF_COLUMNS = ("features", "trees", "importances")
+
+
+def from_object(estimator: Any, _: Hints) -> Ensemble:
+    if not hasattr(estimator, "model_"):
+        raise shared.not_fitted(estimator)
+    model: Model = estimator.model_
+    has_categories = any(model.features[index].kind != "number" for index in model.used_features)
+    if has_categories or len(model.features) != estimator.n_features_in_:
+        raise shared.refusal(
+            f"a {type(estimator).__name__} that reads categories behind a transformer",
+            "Fit it on the raw columns, which it takes as they are, and pass it alone.",
+        )
+
+    def answer(rows: Any) -> Verdicts:
+        shares = estimator.predict_proba(rows) if model.labels else None
+        return Verdicts(estimator.predict(rows), model.scores(estimator._table(rows)), shares)
+
+    return Ensemble(
+        package="treegen",
+        trees=[_tree(tree) for tree in model.trees],
+        facts={f.name: getattr(model, f.name) for f in fields(model) if f.name not in _OF_COLUMNS},
+        n_columns=len(model.features),
+        names=list(getattr(estimator, "feature_names_in_", ())) or None,
+        connect=lambda: answer,
+        checks_names=True,
+        read=np.positive,
+    )
+
+
+def _tree(tree: Tree) -> SourceTree:
+    return SourceTree(
+        left=np.where(tree.feature == LEAF, NO_CHILD, tree.first_child),
+        right=tree.first_child + 1,
+        column=tree.feature,
+        threshold=tree.threshold,
+        missing_left=tree.missing == 0,
+        values=tree.values[tree.leaf_number],
+        output=tree.output,
+        rows=tree.rows[tree.leaf_number],
+    )
