@@ -149,7 +149,9 @@ def test_ctrl_c_writes_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", interrupt)
     status, _, err = cli("train", PENGUINS, "--target", "species", "-o", tmp_path / "m.json")
-    assert (status, err, list(tmp_path.iterdir())) == (130, "treegen: interrupted\n", [])
+    assert (status, list(tmp_path.iterdir())) == (130, [])
+    lines = [line for line in err.splitlines() if not line.startswith("Compiling")]
+    assert lines == ["treegen: interrupted"]
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "gbdt"])

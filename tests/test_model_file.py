@@ -121,3 +121,46 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(treegen.TreegenError, match="No space left"):
         model.save(tmp_path / "model.json")
     assert [file.read_text() for file in tmp_path.iterdir()] == [VERSION_1]
+
+
+@pytest.mark.parametrize("name", ["boosted", "imported", "categories"])
+def test_files_that_version_1_wrote_open_whole(name):
+    """treegen 0.1 wrote these files, and its own answers for every twelfth penguin."""
+    folder = ROOT / "tests" / "version_1"
+    stored = json.loads((folder / f"{name}.json").read_text())
+    answers = json.loads((folder / "answers.json").read_text())[name]
+    model = treegen.load(folder / f"{name}.json")
+    assert stored["version"] == 1
+    assert json.loads(model.to_json()) | {"version": 1} == stored
+    assert model.fingerprint == answers["fingerprint"]
+    assert model.predict(PENGUINS)[::12].tolist() == answers["predictions"]
+    assert model.scores(PENGUINS)[::12].tolist() == answers["scores"]
+
+
+def with_rule_ids(*lists):
+    file = json.loads(VERSION_1) | {"version": 2}
+    trees = [file["trees"][0] | {"rule_ids": ids} for ids in lists]
+    return json.dumps(file | {"trees": trees})
+
+
+def test_a_rule_may_cover_leaves_with_one_label(tmp_path):
+    model = load_text(with_rule_ids([7, 7, 30]), tmp_path)
+    assert {rule.id for rule in treegen.extract_rules(model)} == {7, 30}
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ([[1, 2, 2]], "rule 2 has two outcomes"),
+        ([[1, 1, 2], [3, 4, 5]], "rule 1 has two outcomes"),  # Sums need the same values.
+        ([[1, 2, 3], [4, 5, 3]], "rule 3 is in two trees"),
+        ([[1, 2]], "rule ids do not fit"),
+        ([[0, 1, 2]], "rule ids do not fit"),
+        ([[1, 2, 3], []], "rule ids do not fit"),
+        ([[], [1, 2, 3]], "rule ids do not fit"),
+        ([[1, 2, 2**31]], "Expected `int`"),
+    ],
+)
+def test_bad_rule_ids_are_named(lists, message, tmp_path):
+    with pytest.raises(treegen.TreegenError, match=message):
+        load_text(with_rule_ids(*lists), tmp_path)

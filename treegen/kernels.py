@@ -74,7 +74,7 @@ class Kernel(Generic[F]):
         if self._steps < _STEPS_TO_LOAD or (self._steps < _STEPS_TO_COMPILE and not self._cached):
             return self._function
         if not self._cached:
-            _announce_compilation()
+            _announce_compilation(is_kept=bool(self._dispatcher.stats.cache_path))
         return self._dispatcher  # type: ignore[no-any-return]
 
     @functools.cached_property
@@ -109,8 +109,11 @@ def _digest(kernel: Callable[..., Any]) -> str:
 
 
 @functools.cache
-def _announce_compilation() -> None:
-    notify("Compiling treegen's fast loops for this machine. This takes a few seconds, once.")
+def _announce_compilation(is_kept: bool) -> None:
+    how_often = "once" if is_kept else "in each run until NUMBA_CACHE_DIR names a writable folder"
+    notify(
+        f"Compiling treegen's fast loops for this machine. This takes a few seconds, {how_often}."
+    )
 
 
 def drain(jobs: deque[T]) -> Iterator[T]:

@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from treegen.data.spelling import typed
-from treegen.data.unfolding import bounded_events, check_pickle
+from treegen.data.unfolding import bounded_events, sound_pickle
 from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
 from treegen.limits import MOST_NESTING
@@ -188,8 +188,7 @@ class _NeedsCode(Exception):
 
 def read_pickle(content: bytes, source: str) -> Any:
     try:
-        check_pickle(content, source)
-        return _PlainUnpickler(io.BytesIO(content), encoding="utf-8").load()
+        return _PlainUnpickler(io.BytesIO(sound_pickle(content, source)), encoding="utf-8").load()
     except TreegenError:
         raise
     except _NeedsCode as needed:

@@ -66,28 +66,41 @@ _FETCHES = ("GET", "BINGET", "LONG_BINGET")
 _UPDATES = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS", "BUILD")
 
 
-def check_pickle(content: bytes, source: str) -> None:
-    """Follow a pickle's steps without taking them. Damage raises ValueError or LookupError.
+def sound_pickle(content: bytes, source: str) -> bytes:
+    """A pickle up to its first damage, so that the unpickler can name any code before that.
 
     The unpickler allocates any length or memo index that a file declares, and it hashes a tuple
     by recursion in C, once for each time that the tuple is named.
     """
+    stream, end = _Unescaped(content), 0
+    try:
+        for _ in _follow(stream, len(content), source):
+            end = stream.tell()
+    except TreegenError:
+        raise
+    except (ValueError, LookupError, OverflowError):
+        return content[:end]
+    return content
+
+
+def _follow(stream: io.BytesIO, length: int, source: str) -> Iterator[None]:
+    """Follow a pickle's steps without taking them, and pause after each."""
     stack: list[_Item] = []
     marks: list[int] = []
     memo: dict[int, _Item] = {}
     repeated = 0
-    for step, argument, _ in pickletools.genops(_Unescaped(content)):
+    for step, argument, _ in pickletools.genops(stream):
         name = step.name
         if name == "MARK":
             marks.append(len(stack))
         elif name in _STORES:
             memo[len(memo) if argument is None else argument] = stack[-1]
-            if argument is not None and argument > len(content):
+            if argument is not None and argument > length:
                 raise ValueError("it numbers more objects than it holds")
         elif name in _FETCHES or name == "DUP":
             stack.append(stack[-1] if argument is None else memo[argument])
             repeated += stack[-1].size
-            _require_few_repeats(repeated, len(content), source, "references")
+            _require_few_repeats(repeated, length, source, "references")
         elif step.stack_before:
             start = len(stack) - len(step.stack_before)
             if pickletools.markobject in step.stack_before:
@@ -105,3 +118,4 @@ def check_pickle(content: bytes, source: str) -> None:
             stack += [whole] * len(step.stack_after)
         elif step.stack_after:
             stack.append(_Item(1 + len(argument) if isinstance(argument, Sized) else 1))
+        yield
