@@ -1,0 +1,74 @@
+"""Pictures of a tree: SVG, Graphviz's DOT, and what a notebook shows."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import jinja2
+
+from treegen.compiler.rules import RuleList
+from treegen.errors import TreegenError, counted
+from treegen.model.model import Model
+from treegen.targets import common
+from treegen.targets.diagram import layout
+from treegen.targets.diagram.nodes import key_to, nodes_of
+from treegen.targets.diagram.sheets import MOST_BRANCHES, sheets_of
+from treegen.text import one_line
+
+PICTURES = {"svg": ".svg", "dot": ".dot"}
+_MOST_LINES = 40  # Of one name or condition, in a picture of the whole tree.
+
+
+def export_picture(rules: RuleList, to: str, tree: int | None = None) -> str:
+    """The whole of one tree. `tree` counts from 1."""
+    model, count = rules.model, len(rules.model.trees)
+    if tree is None and count > 1:
+        raise TreegenError(
+            f"A picture shows one tree, and this model has {count:,}. Choose one, as in --tree 1."
+        )
+    if tree is not None and not 1 <= tree <= count:
+        raise TreegenError(f"There is no tree {tree}. Choose from 1 to {count:,}.")
+    tree = tree or 1
+    nodes = nodes_of(
+        RuleList(first_trees(model, tree)) if count > 1 else rules, tree - 1, model.features
+    )
+    header = common.header(model) + [f"This is tree {tree:,}."] * (count > 1)
+    key = key_to(node.branch for node in nodes)
+    if to == "dot":
+        context = {"nodes": nodes, "header": header, "key": key, "label": _dot_label}
+        return common.render("report/tree.dot.j2", **context)
+    sheet = layout.arrange(nodes[0], set(nodes), _MOST_LINES)
+    return render_markup("report/tree.svg.j2", sheet=sheet, header=header, key=key)
+
+
+def notebook_html(model: Model) -> str:
+    """A summary, and as much of the first tree as fits on one sheet."""
+    nodes = nodes_of(RuleList(first_trees(model, 1)), 0, model.features, MOST_BRANCHES)
+    sheet = next(sheets_of(nodes[0]))
+    key = key_to(box.node.branch for box in sheet.boxes)
+    return render_markup("report/notebook.html.j2", model=model, sheet=sheet, key=key)
+
+
+def first_trees(model: Model, count: int) -> Model:
+    """The start of an ensemble, whose rules have the ids that they have in the whole."""
+    # Alone, the first tree could pass for a whole model, whose rules are joined by label.
+    return replace(model, trees=model.trees[: max(count, 2)])
+
+
+def render_markup(template: str, **context: Any) -> str:
+    """Render HTML or SVG, in which every value is escaped."""
+    return _escaping().get_template(template).render(context)
+
+
+@functools.cache
+def _escaping() -> jinja2.Environment:
+    jinja = common.environment().overlay(autoescape=True, cache_size=20)
+    jinja.globals = {**jinja.globals, "counted": counted, "one_line": one_line}
+    return jinja
+
+
+def _dot_label(*texts: str) -> str:
+    """Graphviz reads backslashes and HTML entities even in a quoted label."""
+    lines = (line for text in texts for line in layout.wrap(text, 200, _MOST_LINES))
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
