@@ -1,5 +1,7 @@
 """Turn a decision tree into code that predicts exactly as the tree does."""
 
+from treegen.audit.comparison import Comparison
+from treegen.audit.diff import diff
 from treegen.audit.rules import Rule, extract_rules
 from treegen.errors import TreegenError
 from treegen.importers import load
@@ -10,10 +12,12 @@ from treegen.targets import export
 from treegen.verification import Verification, verify
 
 __all__ = [
+    "Comparison",
     "Model",
     "Rule",
     "TreegenError",
     "Verification",
+    "diff",
     "entropy",
     "export",
     "extract_rules",

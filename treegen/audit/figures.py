@@ -51,7 +51,7 @@ def _score_labels(
     for index in np.flatnonzero(counts).tolist():
         confidence, share = float(right[index] / counts[index]), float(shares[given[index]])
         found[index] |= {"confidence": confidence, "lift": confidence / share if share else None}
-        best, before = _at_best(confidence, counts[index]), outcomes[index].confidence
+        best, before = _at_best(confidence, int(counts[index])), outcomes[index].confidence
         if before is None:
             found[index]["flags"] = (MOSTLY_WRONG,) * (best < 0.5)
         elif best < before and confidence <= before - _LEAST_DROP:

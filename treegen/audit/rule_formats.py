@@ -117,17 +117,16 @@ def as_markdown(listing: Listing) -> str:
     return "\n\n".join([table, *map(inert, _notes(listing, conditions))]) + "\n"
 
 
-def _facts(listing: Listing, rule: Rule) -> dict[str, Any]:
+def _fields(listing: Listing) -> list[str]:
     model = listing.source.model
-    facts: dict[str, Any] = {"id": rule.id}
-    if model.is_single_tree:
-        facts["prediction"] = rule.prediction
-    else:
-        facts |= {"tree": rule.tree, "adds": rule.conclusion}
+    fields = ["id", "prediction"] if model.is_single_tree else ["id", "tree", "conclusion"]
     is_scored = listing.table is not None and model.is_single_tree and not model.labels
-    fields = ["support", "confidence", "lift", *["mean", "error"] * is_scored, "flags"]
-    fields += [*["replaces"] * listing.is_compact, "conditions"]
-    return facts | {field: getattr(rule, field) for field in fields}
+    fields += ["support", "confidence", "lift", *["mean", "error"] * is_scored, "flags"]
+    return [*fields, *["replaces"] * listing.is_compact, "conditions"]
+
+
+def _facts(listing: Listing, rule: Rule) -> dict[str, Any]:
+    return {field: getattr(rule, field) for field in _fields(listing)}
 
 
 def as_csv(listing: Listing) -> str:
@@ -140,7 +139,7 @@ def as_csv(listing: Listing) -> str:
     rows = [_facts(listing, rule) for rule in listing.rules]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([*map(list, rows[:1]), *([cell(*pair) for pair in r.items()] for r in rows)])
+    writer.writerows([_fields(listing), *([cell(*pair) for pair in r.items()] for r in rows)])
     return text.getvalue()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treegen.arrays import Ints
+from treegen.arrays import Floats, Ints
 from treegen.audit.compact import compact_rules
 from treegen.audit.figures import class_shares, figures_on
 from treegen.audit.outcomes import read_truth
@@ -48,6 +48,7 @@ class Listing:
     features: tuple[Feature, ...]  # As the conditions are worded.
     table: Table | None  # What the figures come from, if not from training.
     is_compact: bool
+    truth: Floats | None  # As `read_truth` gives it.
 
 
 def extract_rules(
@@ -88,7 +89,7 @@ def list_rules(
         rules = [replace(rule, **figures[rule.id]) for rule in rules]
     words = functools.cache(lambda test: describe(test, features[test.feature]))
     rules = [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in rules]
-    return Listing(source, rules, features, table, compact)
+    return Listing(source, rules, features, table, compact, truth)
 
 
 def _full(source: RuleList) -> list[Rule]:

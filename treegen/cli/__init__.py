@@ -36,6 +36,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     exporting.verify,
     explaining.explain,
     reporting.report,
+    auditing.diff,
 ]
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, name=_command.__name__.removesuffix("_model"), sort_key=_order)

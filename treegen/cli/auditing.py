@@ -1,30 +1,105 @@
-"""The commands that show rules."""
+"""The commands that show rules, and compare them."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 import treegen
-from treegen.audit.rules import rules_text
+from treegen.audit.rule_formats import as_csv, as_json, as_markdown, as_text
+from treegen.audit.rule_yaml import as_yaml
+from treegen.audit.rules import list_rules
+from treegen.audit.selection import Order, select
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
-from treegen.compiler.rules import RuleList
+
+Format = Literal["text", "markdown", "csv", "json", "yaml"]
+
+_WRITERS = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "csv": as_csv,
+    "json": as_json,
+    "yaml": as_yaml,
+}
+_BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
+
+
+def _format_of(output: Path | None) -> str:
+    return _BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
 
 
 def rules(
     model: ModelFile,
     /,
     *,
-    format: Literal["text"] = "text",
+    format: Format | None = None,
     output: Output = None,
+    data: Path | None = None,
+    target: str | None = None,
+    sort: Order = "id",
+    classes: Annotated[list[str] | None, Parameter(name="--class")] = None,
+    min_support: int = 0,
+    compact: bool = False,
+    exact: bool = False,
     allow_pickle: AllowPickle = False,
 ) -> None:
-    """Print a model's rules.
+    """Print a model's rules. In YAML they are a model that you can edit.
 
     Parameters
     ----------
     format
-        How to lay the rules out.
+        By default, the output file's ending decides, or else text.
+    output
+        The file to write, in place of standard output.
+    data
+        A table on which to recompute the figures, and flag rules that no longer hold.
+    target
+        The column of true outcomes in that table, if it is not named as in training.
+    sort
+        The order of the rules. Figures go from high to low.
+    classes
+        Show only the rules for this class. Can be repeated.
+    min_support
+        Show only the rules that match at least this many rows.
+    compact
+        A shorter list with the same labels, in which the first rule that matches decides.
+    exact
+        Show the thresholds of whole-number columns as they are, such as 30.5.
+    """
+    protect([model, data], [output])
+    loaded = treegen.load(model, allow_pickle=allow_pickle)
+    listing = list_rules(loaded, data, target=target, compact=compact, exact=exact)
+    listing = select(listing, sort, classes or (), min_support)
+    emit(_WRITERS[format or _format_of(output)](listing), output)
+
+
+def diff(
+    old: ModelFile,
+    new: ModelFile,
+    /,
+    *,
+    data: Path | None = None,
+    limit: int | None = None,
+    format: Literal["text", "json"] | None = None,
+    output: Output = None,
+    allow_pickle: AllowPickle = False,
+) -> int:
+    """Say where two models disagree. The exit status is 1 if they do.
+
+    Parameters
+    ----------
+    data
+        A table in which to count the rows affected.
+    limit
+        The most differences to list: by default 1,000 for trees and 10 for ensembles.
+    format
+        By default, the output file's ending decides, or else text.
     output
         The file to write, in place of standard output.
     """
-    protect([model], [output])
-    emit(rules_text(RuleList(treegen.load(model, allow_pickle=allow_pickle))), output)
+    protect([old, new, data], [output])
+    models = (treegen.load(path, allow_pickle=allow_pickle) for path in (old, new))
+    found = treegen.diff(next(models), next(models), data, limit=limit)
+    emit(found.to_json() if (format or _format_of(output)) == "json" else f"{found}\n", output)
+    return 0 if found.same else 1

@@ -1,8 +1,14 @@
 """Values that meet a condition, chosen to be easy to read."""
 
+import itertools
 import math
 import sys
+from collections.abc import Collection
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+from treegen.arrays import Floats
+from treegen.compiler.masks import MISSING, lowest
+from treegen.data.columns import Value
 
 
 def plainest(low: float, high: float) -> float:
@@ -23,3 +29,24 @@ def plainest(low: float, high: float) -> float:
             if low < x <= high and math.isfinite(x):
                 return x
     return min(high, sys.float_info.max)
+
+
+def number_in(mask: int, samples: Floats) -> float | None:
+    """A plain number from the first stretch of a mask, near its end if it has only one."""
+    if mask == MISSING:
+        return None
+    first = lowest(mask & ~MISSING)
+    last = first + lowest(~(mask >> first)) - 1
+    low, high = float(samples[first - 1]) if first > 1 else -math.inf, float(samples[last])
+    if low == -math.inf and high < math.inf:
+        low = high - max(abs(high) / 10, 1)
+    elif high == math.inf and low > -math.inf:
+        high = low + max(abs(low) / 10, 1)
+    return plainest(low, high)
+
+
+def stranger_to(categories: Collection[Value], is_text: bool) -> Value:
+    """A value that is none of the categories."""
+    known = set(categories)
+    tried = (("other" + "_" * n) if is_text else n for n in itertools.count())
+    return next(value for value in tried if value not in known)

@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+from collections.abc import Mapping
 
 from treegen.compiler.conditions import Condition, Members, Range
 from treegen.compiler.examples import plainest
@@ -14,8 +15,8 @@ from treegen.text import quoted
 
 MISSING_MARK, UNSEEN_MARK = "*", "†"
 _FEW = 3
-_LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^\s|\s$|!$|^$', re.IGNORECASE)
-_LIKE_A_KEYWORD = re.compile(r"^(missing|unseen)$|^(not|in)\s|(^|\s)(or|and)(\s|$)|[<>=*†]", re.I)
+_LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^ | $|  |!$|^$', re.IGNORECASE)
+_LIKE_A_KEYWORD = re.compile(r"^(missing|unseen)$|(^| )(and|in|is|not|or)( |$)|[<>=≤≥≠*†]|  ", re.I)
 
 
 @functools.lru_cache(4096)
@@ -107,3 +108,15 @@ def _shortest(bound: float) -> tuple[str, bool]:
     own, after = spell_number(bound + 0.0), spell_number(math.nextafter(bound, math.inf) + 0.0)
     is_better = len(after) + _FEW < len(own) and "inf" not in after
     return (after, True) if is_better else (own, False)
+
+
+def describe_row(row: Mapping[str, Value | None]) -> str:
+    """`Age = 31, Job = fixed, Income missing`."""
+
+    def spell(value: Value) -> str:
+        return spell_number(value) if isinstance(value, float) else spell_category(value)
+
+    cells = (
+        spell_name(n) + (" missing" if v is None else f" = {spell(v)}") for n, v in row.items()
+    )
+    return ", ".join(cells) or "any row"

@@ -10,7 +10,7 @@ from treegen.arrays import Ints
 from treegen.compiler.conditions import Condition
 from treegen.compiler.passes import PASSES, Outcomes
 from treegen.compiler.statements import Decision, Leaf, decisions
-from treegen.compiler.steps import Step, in_order, steps_of
+from treegen.compiler.steps import Step, ends_of, in_order, steps_of
 from treegen.data.columns import Value
 from treegen.model.model import Model
 from treegen.model.tree import Tree
@@ -96,13 +96,14 @@ class RuleList:
     def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
         """Each rule's tree, and its one condition for each column that it reads."""
         for tree, root in enumerate(self.roots):
-            waiting: list[tuple[Step, dict[int, Condition]]] = [(root, {})]
-            while waiting:
-                step, path = waiting.pop()
-                if not step.branches:
-                    yield tree, tuple(path.values())
-                for branch in reversed(step.branches):
-                    waiting.append((branch, {**path, branch.condition.feature: branch.condition}))
+            yield from ((tree, path) for _, path in ends_of(root))
+
+    @functools.cached_property
+    def score_roots(self) -> list[Step]:
+        """Like `roots`, but leaves with one label and different probabilities stay apart."""
+        if self._by_label:
+            return [self._simplified(self.model.trees[0], self._values[0])]
+        return self.roots
 
     @functools.cached_property
     def prediction_program(self) -> Decision | Leaf:
@@ -112,9 +113,7 @@ class RuleList:
     @functools.cached_property
     def score_programs(self) -> list[Decision | Leaf]:
         """Each tree's decisions, down to its exact leaf values."""
-        if self._by_label:
-            return [self._program(0, self._simplified(self.model.trees[0], self._values[0]))]
-        return [self._program(tree, root) for tree, root in enumerate(self.roots)]
+        return [self._program(tree, root) for tree, root in enumerate(self.score_roots)]
 
     def _program(self, tree: int, root: Step) -> Decision | Leaf:
         rules, values = self.rule_of_leaf[tree].tolist(), self._values[tree]

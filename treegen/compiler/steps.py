@@ -1,7 +1,7 @@
 """The rule list with its shared beginnings stored once: each path of steps is one rule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from treegen.compiler.conditions import Condition, Members, Range
@@ -54,3 +54,14 @@ def in_order(root: Step) -> list[Step]:
         order.append(waiting.pop())
         waiting += reversed(order[-1].branches)
     return order
+
+
+def ends_of(root: Step) -> Iterator[tuple[Step, tuple[Condition, ...]]]:
+    """Each last step of a tree whose tests are merged, and the conditions that lead to it."""
+    waiting: list[tuple[Step, dict[int, Condition]]] = [(root, {})]
+    while waiting:
+        step, path = waiting.pop()
+        if not step.branches:
+            yield step, tuple(path.values())
+        for branch in reversed(step.branches):
+            waiting.append((branch, {**path, branch.condition.feature: branch.condition}))

@@ -14,6 +14,7 @@ from treegen.importers import libraries
 from treegen.importers.dict_tree import from_dict
 from treegen.importers.ensemble import Hints
 from treegen.importers.original import Original
+from treegen.importers.rule_file import from_rules, is_rule_file
 from treegen.model import storage
 from treegen.model.model import Model
 
@@ -41,7 +42,7 @@ def load(
     categories: Any = None,
     allow_pickle: bool = False,
 ) -> Model:
-    """Open a treegen model, a dict tree, or a model of another library, as an object or a file.
+    """Open a treegen model, a rule file, a dict tree, or another library's model or its file.
 
     `task` says whether a dict tree's numbers are labels. `feature_names` names all the columns, in
     order. `categories` maps columns to their categories, for models that do not store them.
@@ -63,6 +64,8 @@ def open_source(
     if isinstance(fitted := getattr(found, "model_", None), Model):  # One of treegen.estimators.
         found = fitted
     found = libraries.from_object(found, hints) or found
+    if is_rule_file(found):
+        found = from_rules(found, str(source) if is_path else "The rule list", {})
     if not isinstance(found, Model | Original):
         if is_path or isinstance(found, Mapping):
             return from_dict(found, task, hints.names)
@@ -98,11 +101,13 @@ def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
     if _MODEL_FILE.search(content):
         record = storage.decode(text, name)
         return Model(**{field.name: getattr(record, field.name) for field in fields(record)})
-    if suffix in (".yaml", ".yml"):
-        return plain_data.read_yaml(text, name)
+    if suffix in (".yaml", ".yml") or re.search(r"^rules:", text, re.MULTILINE):
+        lines: plain_data.Lines = {}
+        found = plain_data.read_yaml(text, name, lines)
+        return from_rules(found, name, lines) if is_rule_file(found) else found
     if suffix == ".json" or text.lstrip().startswith("{"):
         return plain_data.read_json(text, name)
     raise TreegenError(
         f"{name} is not a model. Pass a file that treegen, LightGBM, XGBoost or CatBoost saved, "
-        "or a dict tree in JSON, YAML or pickle."
+        "a YAML rule file, or a dict tree in JSON, YAML or pickle."
     )

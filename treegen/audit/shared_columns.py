@@ -1,0 +1,130 @@
+"""A raw column as two models see it: one sample for each kind of value that either tells apart."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treegen.arrays import Floats, Ints
+from treegen.compiler.conditions import Condition, Members, both
+from treegen.compiler.examples import number_in, stranger_to
+from treegen.compiler.masks import MISSING, lowest, members
+from treegen.compiler.phrases import describe
+from treegen.data.columns import Column, Levels, Numbers, Value
+from treegen.errors import TreegenError
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+
+_STRANGER = 2  # The mask of the sample that is no category.
+
+
+@dataclass(frozen=True)
+class SharedColumn:
+    name: str
+    indexes: tuple[int | None, ...]  # Its place in each model, if a split there reads it.
+    features: tuple[Feature | None, ...]
+    samples: Column  # Missing comes first.
+
+    def encoded(self, side: int) -> Floats:
+        feature = self.features[side]
+        return feature.encode(self.samples) if feature else np.zeros(len(self.samples))
+
+    def example(self, mask: int) -> Value | None:
+        if isinstance(self.samples, Numbers):
+            return number_in(mask, self.samples.values)
+        place = lowest(mask & ~(MISSING | _STRANGER) or mask & ~MISSING or mask)
+        return self.samples.levels[place - 1] if place else None
+
+    def words(self, mask: int, conditions: tuple[Condition | None, ...]) -> list[str]:
+        """What a condition from each model allows together, which `mask` holds."""
+        if isinstance(self.samples, Levels):
+            categories, is_open = self.samples.levels[1:], bool(mask & _STRANGER)
+            listed = (~mask if is_open else mask) >> 2 & ((1 << len(categories)) - 1)
+            joint = Members(0, frozenset(members(listed)), is_open, bool(mask & MISSING))
+            return [describe(joint, Feature(self.name, "category", categories))]
+        own = [
+            (condition, replace(feature, whole=False))
+            for condition, feature in zip(conditions, self.features, strict=True)
+            if condition and feature
+        ]
+        if len(own) == 2 and len({(f.kind, f.categories, f.bands) for _, f in own}) == 1:
+            own = [(both(own[0][0], own[1][0]), own[0][1])]
+        return [describe(*pair) for pair in own]
+
+    def nearest(self, column: Column, side: int) -> Ints:
+        """For each of one model's raw values, a sample that it treats alike."""
+        feature = self.features[side]
+        assert feature is not None
+        if isinstance(self.samples, Numbers) and isinstance(column, Numbers):
+            places = np.searchsorted(self.samples.values[1:], column.values) + 1
+            return np.where(column.gaps(), 0, places)
+        codes, first = np.unique(self.encoded(side), return_index=True)
+        return first[np.searchsorted(codes, feature.encode(column))]
+
+
+def shared_columns(*models: Model) -> list[SharedColumn]:
+    places = [{m.features[index].name: index for index in m.used_features} for m in models]
+    thresholds = list(map(_thresholds, models))
+    columns = []
+    for name in dict.fromkeys(name for found in places for name in found):
+        indexes = tuple(found.get(name) for found in places)
+        features = tuple(
+            None if index is None else model.features[index]
+            for model, index in zip(models, indexes, strict=True)
+        )
+        cuts = [x for own, i in zip(thresholds, indexes, strict=True) for x in own.get(i, ())]
+        columns.append(
+            SharedColumn(name, indexes, features, _samples([*filter(None, features)], cuts))
+        )
+    return columns
+
+
+def _thresholds(model: Model) -> dict[int | None, list[float]]:
+    found: dict[int | None, list[float]] = {}
+    for tree in model.trees:
+        for index, threshold in zip(tree.feature.tolist(), tree.threshold.tolist(), strict=True):
+            if index >= 0 and model.features[index].kind == "number":
+                found.setdefault(index, []).append(threshold)
+    return found
+
+
+def _samples(features: list[Feature], thresholds: list[float]) -> Column:
+    if all(feature.is_text for feature in features):
+        return _levels(_texts(features), is_text=True)
+    points = [point for feature in features for point in _points(feature)]
+    if all(feature.kind == "category" and not feature.bands for feature in features):
+        return _levels(sorted(set(points)), is_text=False)
+    spans = [(float(p), float(p)) for p in points] + [b[:2] for f in features for b in f.bands]
+    edges = [edge for low, high in spans for edge in (math.nextafter(low, -math.inf), high)]
+    return Numbers(np.array([math.nan, *sorted({*thresholds, *edges, math.inf})]))
+
+
+def _levels(categories: list[Value], is_text: bool) -> Levels:
+    levels = (stranger_to(categories, is_text), *categories)
+    return Levels(np.arange(-1, len(levels), dtype=np.int32), levels)
+
+
+def _points(feature: Feature) -> list[Value]:
+    if not feature.is_text:
+        return list(feature.categories)
+    if len(feature.aliases) < len(feature.categories):
+        raise TreegenError(
+            f"One model reads {feature.name!r} as text and the other as numbers, so no row suits "
+            "both. Give the column one kind in both models."
+        )
+    return list(feature.aliases.values())
+
+
+def _texts(features: list[Feature]) -> list[Value]:
+    """Every category, and each other spelling of one that some model reads otherwise."""
+    texts = sorted({str(category) for feature in features for category in feature.categories})
+    spellings: dict[Value, Value] = {
+        a: f.categories[c] for f in features for c, a in f.aliases.items()
+    }
+    if len({feature.trim for feature in features}) > 1:
+        spellings |= {f" {text} ": text for text in ["", *texts]}
+    pairs = Levels(np.arange(2 * len(spellings)), (*spellings, *spellings.values()))
+    codes = np.nan_to_num([feature.encode(pairs) for feature in features], nan=-2)
+    differs = (codes[:, : len(spellings)] != codes[:, len(spellings) :]).any(axis=0)
+    odd = [spelling for spelling, is_odd in zip(spellings, differs, strict=True) if is_odd]
+    return list(dict.fromkeys([*texts, *odd]))

@@ -1,0 +1,129 @@
+"""The columns of a rule file, as it declares them or as its conditions imply."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from treegen.compiler.conditions import Condition, Members, Range
+from treegen.data.columns import Value
+from treegen.data.spelling import read_number, read_scalar
+from treegen.errors import TreegenError, suggestion
+from treegen.importers.rule_conditions import Bounds, Choices, Word
+from treegen.importers.rule_entries import Test
+from treegen.model.branch_keys import scalar
+from treegen.model.schema import Feature, category_feature
+
+_OPTIONS = [
+    field.name for field in dataclasses.fields(Feature) if field.name not in ("name", "kind")
+]
+
+
+def declaration(feature: Feature) -> object:
+    """What `columns` must say of a feature."""
+    is_number = feature.kind == "number"
+    plain = Feature(feature.name) if is_number else category_feature("", feature.categories)
+    facts = {} if is_number else {"categories": feature.categories}
+    facts |= {o: getattr(feature, o) for o in _OPTIONS if getattr(feature, o) != getattr(plain, o)}
+    return msgspec.to_builtins(facts) or "number"
+
+
+def read_columns(
+    declared: dict[Any, Any] | None, tests: Sequence[Test], source: str
+) -> list[Feature]:
+    by_name: dict[str, list[Bounds | Choices]] = {}
+    for test in tests:
+        by_name.setdefault(test.words.column, []).append(test.words)
+    if declared is None:
+        return [_implied(name, uses) for name, uses in by_name.items()]
+    return [_declared(str(name), facts, source) for name, facts in declared.items()]
+
+
+def _implied(name: str, uses: list[Bounds | Choices]) -> Feature:
+    words = {word for use in uses if isinstance(use, Choices) for word in use.words}
+    if not words or any(isinstance(use, Bounds) for use in uses):
+        return Feature(name)
+    values = {word.text if word.is_quoted else scalar(word.text) for word in words}
+    if any(isinstance(value, str) for value in values):
+        values = {word.text for word in words}
+    return category_feature(name, tuple(sorted(values)))
+
+
+def _declared(name: str, facts: Any, source: str) -> Feature:
+    facts = {"categories": facts} if isinstance(facts, list) else {} if facts == "number" else facts
+    if not isinstance(facts, dict) or not set(facts) <= set(_OPTIONS):
+        raise TreegenError(
+            f"{source}: column {name!r} must be 'number', a list of categories, or a mapping with "
+            f"some of {', '.join(_OPTIONS)}. Mend it."
+        )
+    kind = "category" if "categories" in facts else "number"
+    try:
+        feature = msgspec.convert({**facts, "name": name, "kind": kind}, Feature)
+    except msgspec.ValidationError as error:
+        raise TreegenError(f"{source}: in column {name!r}, {error}. Mend it.") from None
+    if kind == "number":
+        return feature
+    categories = feature.categories
+    if any(isinstance(category, str) for category in categories):
+        categories = tuple(str(c).lower() if isinstance(c, bool) else str(c) for c in categories)
+    elif not all(abs(float(c)) < math.inf for c in categories):
+        raise TreegenError(f"{source}: column {name!r} lists a number that is not finite. Mend it.")
+    trim = facts.get("trim", category_feature(name, categories).trim)
+    return dataclasses.replace(feature, categories=categories, trim=trim)
+
+
+class Resolver:
+    """Turns words into conditions on the features."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+        self._places = {feature.name: index for index, feature in enumerate(features)}
+        self._codes = functools.cache(
+            lambda index: {value: code for code, value in enumerate(features[index].categories)}
+        )
+        self._done: dict[str, Condition] = {}
+
+    def __call__(self, test: Test) -> Condition:
+        if test.text not in self._done:
+            self._done[test.text] = self._resolve(test)
+        return self._done[test.text]
+
+    def _resolve(self, test: Test) -> Condition:
+        words, name = test.words, test.words.column
+        if name not in self._places:
+            raise test.fault(f"reads no column under 'columns'. {suggestion(name, self._places)}")
+        index = self._places[name]
+        if self._features[index].kind == "number":
+            return _range(index, test)
+        if isinstance(words, Bounds):
+            raise test.fault(f"compares categories. Name them, as in '{name} is a or b'.")
+        codes = frozenset(self._code(index, word, test) for word in words.words)
+        if words.unseen:
+            codes = frozenset(self._codes(index).values()) - codes
+        return Members(index, codes, words.negated or words.unseen, words.missing)
+
+    def _code(self, index: int, word: Word, test: Test) -> int:
+        feature, codes = self._features[index], self._codes(index)
+        value: Value | None = word.text if feature.is_text else read_scalar(word.text)
+        if value not in codes:
+            nearest = suggestion(word.text, map(str, feature.categories[:1000]))
+            raise test.fault(
+                f"names {word.text!r}, which 'columns' does not list. {nearest} "
+                "Or add it to the column's categories."
+            )
+        return int(codes[value])
+
+
+def _range(index: int, test: Test) -> Range:
+    words = test.words
+    if isinstance(words, Bounds):
+        return Range(index, words.low, words.high, words.missing)
+    if not words.words and not words.unseen:
+        return Range(index, -math.inf if words.negated else math.inf, math.inf, words.missing)
+    number = read_number(words.words[0].text) if len(words.words) == 1 else None
+    if number is None or not abs(number) < math.inf or words.negated or words.unseen:
+        raise test.fault("lists values of a column of numbers. Give one number, or a range.")
+    return Range(index, math.nextafter(number, -math.inf), number, words.missing)

@@ -1,0 +1,127 @@
+"""Reading a condition's words, such as `30 < Age <= 45` or `Job is fixed or missing`."""
+
+import json
+import math
+import re
+from typing import NamedTuple
+
+from treegen.data.spelling import read_number
+from treegen.errors import TreegenError
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_NAME = rf'(?P<name>{_QUOTED}|[^<>="]+?)'
+_NUMBER = r"[^\s<>=]+"
+_OR_MISSING = r"(?P<missing> or (?:is )?missing)?"
+_FORMS = [
+    re.compile(form, re.IGNORECASE | re.DOTALL)
+    for form in (
+        rf"(?P<start>{_NUMBER}) ?(?P<first><=?) ?{_NAME} ?(?P<sign><=?) ?(?P<end>{_NUMBER})"
+        + _OR_MISSING,
+        rf"{_NAME} ?(?P<sign>[<>]=?) ?(?P<end>{_NUMBER}){_OR_MISSING}",
+        rf"{_NAME}(?: is)?(?P<negated> not)? in ?[{{\[(](?P<set>.*)[}}\])]{_OR_MISSING}",
+        rf"{_NAME} is(?P<missing> missing or)?(?P<negated> not)? (?P<list>.+)",
+        rf"{_NAME} ?(?:(?P<negated>!=)|==?) ?(?P<list>.+)",
+    )
+]
+_PIECE = re.compile(rf"({_QUOTED})|(,(?: or )?| or )|(.)", re.IGNORECASE | re.DOTALL)
+_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!="})
+_ANOTHER_TEST = re.compile(r"[<>=]| and | is ", re.IGNORECASE)
+_NOT_ONE = (
+    "is not one condition. Give each its own line, and put a name or value that holds <, >, =, "
+    '"and" or "is" in double quotes.'
+)
+_FORMS_SHOWN = "Write it like 30 < Age <= 45, Age > 45 or missing, or Job is fixed or freelance."
+
+
+class Word(NamedTuple):
+    text: str
+    is_quoted: bool
+
+
+class Bounds(NamedTuple):
+    """`low < x <= high`."""
+
+    column: str
+    low: float
+    high: float
+    missing: bool
+
+
+class Choices(NamedTuple):
+    """One of `words`, or if `negated` any other value."""
+
+    column: str
+    words: tuple[Word, ...]
+    negated: bool
+    missing: bool
+    unseen: bool
+
+
+def read_condition(text: str) -> Bounds | Choices:
+    pieces = re.split(f"({_QUOTED})", text.strip())
+    pieces[::2] = [re.sub(r"\s+", " ", piece.translate(_SIGNS)) for piece in pieces[::2]]
+    tidy = "".join(pieces)
+    for form in _FORMS:
+        if match := form.fullmatch(tidy):
+            parts = match.groupdict()
+            column, is_quoted = _word(parts["name"])
+            if not is_quoted and re.search(" (is|in) ", column, re.IGNORECASE):
+                raise TreegenError(_NOT_ONE)
+            return _bounds(column, parts) if "sign" in parts else _choices(column, parts)
+    raise TreegenError(f"is no condition. {_FORMS_SHOWN}")
+
+
+def _word(text: str) -> Word:
+    text = text.strip()
+    if '"' not in text:
+        return Word(text, False)
+    try:
+        return Word(json.loads(text, strict=False), True)
+    except ValueError:
+        raise TreegenError("has stray quotes. Quote a whole name or value, as in JSON.") from None
+
+
+def _bound(text: str, is_exclusive: bool) -> float:
+    number = read_number(text)
+    if number is None or not abs(number) < math.inf:
+        raise TreegenError(f"compares with {text[:40]!r}. Write a plain number such as 1234.5.")
+    return math.nextafter(number, -math.inf) if is_exclusive else number
+
+
+def _bounds(column: str, parts: dict[str, str]) -> Bounds:
+    low, high = -math.inf, math.inf
+    if "start" in parts:
+        low = _bound(parts["start"], parts["first"] == "<=")
+    if parts["sign"][0] == "<":
+        high = _bound(parts["end"], parts["sign"] == "<")
+    else:
+        low = _bound(parts["end"], parts["sign"] == ">=")
+    return Bounds(column, low, high, bool(parts["missing"]))
+
+
+def _choices(column: str, parts: dict[str, str]) -> Choices:
+    is_set, items = "set" in parts, [""]
+    for quote, separator, other in _PIECE.findall(parts["set"] if is_set else parts["list"]):
+        if separator and (not is_set or separator == ","):
+            items.append("")
+        else:
+            items[-1] += quote or other or separator
+    words = list(map(_word, items))
+    bare = [word.text for word in words if not word.is_quoted]
+    if "" in bare or any(_ANOTHER_TEST.search(text) for text in bare):
+        raise TreegenError(_NOT_ONE)
+    missing, unseen = Word("missing", False) in words, Word("unseen", False) in words
+    values = tuple(w for w in words if w.is_quoted or w.text not in ("missing", "unseen"))
+    negated = bool(parts["negated"])
+    if negated and (unseen or (missing and values)):
+        raise TreegenError(
+            "can be read in two ways. Write 'is missing or not a' to take missing values, or "
+            "'is not a' to leave them out."
+        )
+    return Choices(
+        column,
+        values,
+        negated,
+        missing != negated if missing else bool(parts.get("missing")),
+        unseen,
+    )

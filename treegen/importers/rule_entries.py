@@ -1,0 +1,156 @@
+"""The fields of a rule file, checked one by one. docs/rule-files.md describes them."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from treegen.data.columns import Value
+from treegen.data.plain_data import Lines
+from treegen.errors import TreegenError, suggestion
+from treegen.importers.rule_conditions import Bounds, Choices, read_condition
+from treegen.model.record import Link, Precision, RankBy, Record
+
+FORMAT = "treegen-rules"
+VERSION = 1
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Number = Annotated[int, msgspec.Meta(ge=1, lt=2**30)]
+_Fields = TypeVar("_Fields", bound=msgspec.Struct)
+
+
+class Header(msgspec.Struct, kw_only=True):
+    format: Literal["treegen-rules"] = "treegen-rules"
+    version: _Number = VERSION
+    target: Value = Record.target
+    task: Literal["classification", "regression"] | None = None
+    classes: tuple[Value, ...] | None = None
+    columns: dict[Any, Any] | None = None
+    match: Literal["one", "first"] = "one"
+    default: Value | None = None
+    checksum: Value | None = None
+    rules: list[Any]
+    # An ensemble has these too.
+    base: tuple[float, ...] | None = None
+    link: Link = Record.link
+    divisor: _Number = Record.divisor
+    outputs: tuple[_Count, ...] = ()
+    precision: Precision = Record.precision
+    scale: float = Record.scale
+    shift: tuple[float, ...] = Record.shift
+    slope: float = Record.slope
+    border: float = Record.border
+    rank_by: RankBy = Record.rank_by
+
+
+class _Part(msgspec.Struct, kw_only=True, rename={"tests": "if"}):
+    tests: Any = None
+    support: _Count | None = None
+    probabilities: tuple[Annotated[float, msgspec.Meta(ge=0, le=1.001)], ...] = ()
+
+
+class _Rule(_Part, kw_only=True):
+    id: _Number | None = None
+    tree: _Number = 1
+    then: Value | list[Any]
+    parts: Any = None
+    # For the reader only.
+    confidence: Any = None
+    lift: Any = None
+    mean: Any = None
+    error: Any = None
+    flags: Any = None
+    replaces: Any = None
+
+
+@dataclass(frozen=True)
+class Test:
+    words: Bounds | Choices
+    text: str
+    place: str
+
+    def fault(self, problem: str) -> TreegenError:
+        return TreegenError(f"{self.place}: {self.text[:80]!r} {problem}")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One rule as it is written, or one of the parts that give it finer probabilities."""
+
+    id: int
+    tree: int
+    place: str  # Such as "line 12".
+    tests: tuple[Test, ...]
+    then: Any
+    support: int | None = None
+    probabilities: tuple[float, ...] = ()
+    parts: tuple["Entry", ...] = ()
+    is_default: bool = False
+
+    def __str__(self) -> str:
+        return f"rule {self.id} ({self.place})"
+
+
+def checksum(rules: Iterable[tuple[object, Iterable[str], object]]) -> str:
+    """Of each rule's id, conditions and outcome. An edit makes the training figures untrue."""
+    lines = sorted(ascii((number, list(tests), str(then))) for number, tests, then in rules)
+    return "c" + hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
+
+
+def checked(given: Any, kind: type[_Fields], place: str) -> _Fields:
+    known = [field.encode_name for field in msgspec.structs.fields(kind)]
+    if not isinstance(given, dict):
+        raise TreegenError(f"{place}: a rule needs the keys 'if' and 'then', each on its own line.")
+    for key in given:
+        if key not in known:
+            raise TreegenError(f"{place}: there is no key {key!r}. {suggestion(key, known)}")
+    try:
+        return msgspec.convert(given, kind)
+    except msgspec.ValidationError as error:
+        raise TreegenError(f"{place}: {str(error).replace('`$.', '`')}. Mend it.") from None
+
+
+def read_entries(header: Header, written: list[Any], source: str, lines: Lines) -> list[Entry]:
+    """The rules, with any default last. Those with no id are numbered after the others."""
+    conditions: dict[str, Bounds | Choices] = {}
+
+    def places(items: list[Any], otherwise: str) -> Iterable[tuple[Any, str]]:
+        found = [f"line {line}" for line in lines.get(id(items), ())]
+        return zip(items, found or [otherwise] * len(items), strict=True)
+
+    def tests(given: Any, outer: str) -> tuple[Test, ...]:
+        found = []
+        for text, place in places(given if isinstance(given, list) else [given], outer):
+            where = f"{source}, {place}"
+            if not isinstance(text, str):
+                raise TreegenError(
+                    f"{where}: 'if' takes a list of conditions such as Age <= 45, or [] for none. "
+                    "Put one that holds ': ' or ' #' in single quotes."
+                )
+            try:
+                if text not in conditions:
+                    conditions[text] = read_condition(text)
+            except TreegenError as error:
+                raise TreegenError(f"{where}: {text[:80]!r} {error}") from None
+            found.append(Test(conditions[text], text, where))
+        return tuple(found)
+
+    rules = []
+    for position, (item, line) in enumerate(places(written, ""), 1):
+        place = line or f"item {position}"
+        rules.append((checked(item, _Rule, f"{source}, {place}"), place))
+    last_id, entries = max((rule.id or 0 for rule, _ in rules), default=0), []
+    for rule, place in rules:
+        number = rule.id or (last_id := last_id + 1)
+        own, parts = tests(rule.tests, place), []
+        listed = rule.parts if isinstance(rule.parts, list) else [rule.parts] * bool(rule.parts)
+        for item, line in places(listed, place):
+            part = checked(item, _Part, f"{source}, {line}")
+            facts = own + tests(part.tests, line), rule.then, part.support, part.probabilities
+            parts.append(Entry(number, rule.tree, place, *facts))
+        facts = own, rule.then, rule.support, rule.probabilities
+        entries.append(Entry(number, rule.tree, place, *facts, tuple(parts)))
+    if header.default is not None:
+        entries.append(Entry(last_id + 1, 1, "the default", (), header.default, is_default=True))
+    return entries

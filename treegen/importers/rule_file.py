@@ -1,0 +1,201 @@
+"""The YAML rule file as a model."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from treegen import limits
+from treegen.compiler import masks
+from treegen.data.columns import Value
+from treegen.data.plain_data import Lines
+from treegen.data.spelling import read_number
+from treegen.errors import TreegenError, notify, suggestion
+from treegen.importers.dict_tree import labels_of
+from treegen.importers.rule_columns import Resolver, read_columns
+from treegen.importers.rule_entries import VERSION, Entry, Header, checked, checksum, read_entries
+from treegen.importers.rule_faults import Review
+from treegen.importers.rule_tree import Box, TooTangled, grow, meet
+from treegen.model.model import Model
+from treegen.model.record import ARITHMETIC
+from treegen.model.schema import Feature
+from treegen.model.tree import Tree
+
+_FREE_NODES = 100_000
+_NODES_PER_RULE = 10
+
+
+def is_rule_file(found: object) -> TypeGuard[dict[Any, Any]]:
+    """In a dict tree, a column called rules would hold a mapping, and stand alone."""
+    if not isinstance(found, dict) or "rules" not in found:
+        return False
+    return len(found) > 1 or not isinstance(found["rules"], dict)
+
+
+def from_rules(found: dict[Any, Any], source: str, lines: Lines) -> Model:
+    if isinstance(version := found.get("version"), int) and version > VERSION:
+        raise TreegenError(
+            f"{source} is from a later release, in version {version}. Upgrade treegen."
+        )
+    if "figures" in found:
+        raise TreegenError(
+            f"{source} only lists rules. For a model, write them with --format yaml."
+        )
+    header = checked(found, Header, source)
+    entries = read_entries(header, found["rules"], source, lines)
+    if not entries:
+        raise TreegenError(f"{source} has no rules. Add one with the keys 'if' and 'then'.")
+    tests = [test for entry in entries for part in (entry, *entry.parts) for test in part.tests]
+    features = read_columns(header.columns, tests, source)
+    reader = _Reader(source, header, features, _labels(header, entries, source))
+    by_tree = reader.by_tree(entries)
+    is_unedited = header.checksum == checksum(
+        (entry.id, (test.text for test in entry.tests), entry.then) for entry in entries
+    )
+    outputs = header.outputs or (0,) * len(by_tree)
+    if len(outputs) != len(by_tree):
+        raise TreegenError(f"{source} has {len(by_tree):,} trees. List as many under 'outputs'.")
+    model = Model(
+        tuple(features),
+        tuple(reader.tree(*pair, is_unedited) for pair in zip(by_tree, outputs, strict=True)),
+        (0.0,) * max(len(reader.labels), 1) if header.base is None else header.base,
+        reader.labels,
+        header.link,
+        header.divisor,
+        str(header.target),
+        "rules",
+        **{name: getattr(header, name) for name in ARITHMETIC},
+    )
+    if flaw := model.flaw():
+        raise TreegenError(f"{source} is no model: {flaw}. Mend it.")
+    return model
+
+
+def _labels(header: Header, entries: list[Entry], source: str) -> tuple[Value, ...]:
+    if header.base is not None:
+        return header.classes or ()
+    for entry in entries:
+        if isinstance(entry.then, list):
+            raise TreegenError(f"{source}, {entry.place}: 'then' is a list. Give one outcome.")
+    if header.task == "regression":
+        return ()
+    if header.classes is None:
+        # 1.50 is read as text, but among numbers it is meant as one.
+        is_decimal = all(read_number(e.then) is not None for e in entries) and any(
+            "." in str(entry.then) for entry in entries
+        )
+        return () if is_decimal and not header.task else _sorted_labels(entries)
+    known = {str(label): label for label in header.classes}
+    for entry in entries:
+        if entry.then not in header.classes and str(entry.then) not in known:
+            hint = suggestion(entry.then, list(known)[:100])
+            notify(
+                f"{source}, {entry.place}: {entry.then!r} is not under 'classes', so it is a new "
+                f"class.{f' {hint}' * hint.endswith('?')}"
+            )
+            known[str(entry.then)] = entry.then
+    return (*header.classes, *list(known.values())[len(set(map(str, header.classes))) :])
+
+
+def _sorted_labels(entries: list[Entry]) -> tuple[Value, ...]:
+    return labels_of([entry.then for entry in entries], "classification")
+
+
+class _Reader:
+    def __init__(
+        self, source: str, header: Header, features: list[Feature], labels: tuple[Value, ...]
+    ) -> None:
+        self.source, self.header, self.features, self.labels = source, header, features, labels
+        self._by_label = bool(labels) and header.base is None
+        self._resolve = Resolver(features)
+        self._places: dict[Value, int] = {str(label): i for i, label in enumerate(labels)}
+        self._places |= {label: index for index, label in enumerate(labels)}
+
+    def by_tree(self, entries: list[Entry]) -> list[list[Entry]]:
+        trees: dict[int, list[Entry]] = {}
+        by_id: dict[int, Entry] = {}
+        for entry in entries:
+            trees.setdefault(entry.tree, []).append(entry)
+            first = by_id.setdefault(entry.id, entry)
+            if (first.tree, self._outcome(first)) != (entry.tree, self._outcome(entry)):
+                raise self._fault(entry, f"{first} has this id too. Give it another, or none.")
+        if len(trees) > 1 and (self.header.base is None or self.header.default is not None):
+            raise TreegenError(
+                f"{self.source} has several trees, which need a 'base' and cannot share a "
+                "'default'. Mend it, or remove each 'tree'."
+            )
+        return [trees[number] for number in sorted(trees)]
+
+    def tree(self, entries: list[Entry], output: int, has_figures: bool) -> Tree:
+        owners = [entry for entry in entries for _ in range(len(entry.parts) + 1)]
+        items = [item for entry in entries for item in (*entry.parts, entry)]
+        masks.require_few(len(items), "a rule file")
+        paths = [list(map(self._resolve, item.tests)) for item in items]
+        by_column = masks.conditions_by_column(paths)
+        samples = {i: masks.samples_of(self.features[i], found) for i, found in by_column.items()}
+        known = {c: {i: masks.mask_of(c, samples[i])} for i in by_column for c in by_column[i]}
+        nothing: Box = {}
+        boxes = [functools.reduce(meet, map(known.__getitem__, path), nothing) for path in paths]
+        most_nodes = _FREE_NODES + _NODES_PER_RULE * len(items)
+        try:
+            grown = grow(boxes, samples, self.features, most_nodes)
+        except TooTangled:
+            raise TreegenError(
+                f"The rules of {self.source} overlap so much that their tree would pass the limit "
+                f"of {most_nodes:,} nodes. Give the rules more conditions in common."
+            ) from None
+        review = Review(self.source, self.features, samples, owners, boxes, grown)
+        review.report(self.header.match == "first", self._outcome)
+        limits.LABEL_SHARES.check(
+            len(self.labels) * self._by_label * len(grown.winners), self.source
+        )
+        values = {winner: self._values(items[winner]) for winner in set(grown.winners)}
+        if len(set(map(len, values.values()))) > 1:
+            raise self._fault(
+                entries[0], "the rules of its tree add to different numbers of scores."
+            )
+        return replace(
+            grown.tree,
+            values=np.array([values[winner] for winner in grown.winners]) + 0.0,
+            rows=_rows(items, grown.winners) if has_figures else grown.tree.rows,
+            output=output,
+            rule_ids=np.array([items[winner].id for winner in grown.winners]),
+        )
+
+    def _outcome(self, entry: Entry) -> object:
+        return self._label(entry) if self._by_label else self._values(entry)
+
+    def _label(self, entry: Entry) -> int:
+        return self._places[entry.then if entry.then in self._places else str(entry.then)]
+
+    def _values(self, entry: Entry) -> Sequence[float]:
+        if self._by_label:
+            label, shares = self._label(entry), list(entry.probabilities)
+            shares += [0.0] * (len(self.labels) - len(shares))
+            if len(shares) > len(self.labels) or (any(shares) and abs(sum(shares) - 1) > 1e-3):
+                raise self._fault(entry, "give one probability for each class, adding up to 1.")
+            # The label has the last word, as it is what a user edits.
+            if any(shares) and shares.index(max(shares)) == label:
+                return shares
+            return [float(index == label) for index in range(len(self.labels))]
+        numbers = []
+        for term in entry.then if isinstance(entry.then, list) else [entry.then]:
+            number = read_number(term) if type(term) in (int, float, str) else None
+            if number is None or not abs(number) <= np.finfo(self.header.precision).max:
+                raise self._fault(entry, "'then' must be a plain number, such as 1234.5.")
+            numbers.append(float(np.dtype(self.header.precision).type(number)))
+        return numbers or [math.nan]
+
+    def _fault(self, entry: Entry, problem: str) -> TreegenError:
+        return TreegenError(f"{self.source}, {entry.place}: {problem}")
+
+
+def _rows(items: list[Entry], winners: list[int]) -> Any:
+    """Each item's training rows go to its first leaf."""
+    if any(items[winner].support is None for winner in winners):
+        return np.zeros(0, np.int64)
+    left = {winner: items[winner].support for winner in winners}
+    return np.array([left.pop(winner, 0) for winner in winners], np.int64)
