@@ -57,6 +57,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 y[rows],
                 None,
             )
+        options["include"] = table.names  # An estimator learns from every column that it is given.
         model = train(table, y, task=task, sample_weight=sample_weight, **options)
         self.model_ = replace(model, target=name) if isinstance(name, str) else model
         if is_classifier(self):

@@ -1,31 +1,76 @@
 """Where results go: standard output, or a file that is none of the inputs."""
 
+import contextlib
 import os
+import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 from cyclopts import Parameter
 
+from treegen.data import TableFile, as_source
 from treegen.errors import TreegenError
-from treegen.files import write_files
+from treegen.files import STANDARD_STREAM, replacing, write_files
+
+if TYPE_CHECKING:
+    from treegen.data.csv_writer import CsvWriter
 
 Output = Annotated[Path | None, Parameter(alias="-o")]
 
 
 def protect(inputs: Iterable[object], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, outputs that would overwrite an input or cannot be files."""
-    sources = [path for path in inputs if isinstance(path, str | Path) and os.path.isfile(path)]
-    for output in filter(None, outputs):
-        if os.path.isdir(output):
+    """Refuse, before any work is done, outputs that would overwrite an input or cannot be files.
+
+    An output of `None` is standard output, which the shell may have pointed at an input.
+    """
+    files = [file for file in map(as_source, inputs) if isinstance(file, TableFile)]
+    sources = {_identity(sys.stdin if file.is_standard_input else file.path) for file in files}
+    for output in map(_file, outputs):
+        if output and os.path.isdir(output):
             raise TreegenError(f"{output} is a folder. Name a file to write.")
-        if os.path.isfile(output) and any(output.samefile(source) for source in sources):
-            raise TreegenError(f"Writing {output} would overwrite an input. Choose another name.")
+        if _identity(output or sys.stdout) in sources - {None}:
+            raise TreegenError(
+                f"Writing {output or 'standard output'} would overwrite an input. "
+                "Choose another name."
+            )
+
+
+def _identity(file: "str | os.PathLike[str] | TextIO") -> tuple[int, int] | None:
+    """What every name and handle of one regular file have in common."""
+    try:
+        # A path through a folder that writing would create leads where its text says.
+        is_path = isinstance(file, str | os.PathLike)
+        found = os.stat(os.path.realpath(file) if is_path else file.fileno())  # type: ignore[arg-type, union-attr]
+    except (OSError, ValueError, AttributeError):
+        return None
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+
+
+def _file(output: Path | None) -> Path | None:
+    return None if str(output) == STANDARD_STREAM else output
 
 
 def emit(text: str, output: Path | None) -> None:
-    if output is None:
-        sys.stdout.write(text)
+    if file := _file(output):
+        write_files({file: text})
     else:
-        write_files({output: text})
+        sys.stdout.write(text)
+
+
+class _StandardOutput:
+    def write(self, content: bytes) -> None:
+        sys.stdout.write(content.decode())
+
+
+@contextlib.contextmanager
+def csv_output(output: Path | None) -> Iterator["CsvWriter"]:
+    """Write CSV in batches. A file appears, or replaces an older one, only once it is whole."""
+    from treegen.data.csv_writer import CsvWriter
+
+    file = _file(output)
+    with replacing(file) if file else contextlib.nullcontext(_StandardOutput()) as sink:
+        writer = CsvWriter(sink)
+        yield writer
+    writer.notes.report()

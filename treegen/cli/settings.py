@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from treegen.cli.reading import Reading
 from treegen.errors import TreegenError
 from treegen.learn.config import with_config
 from treegen.learn.options import Algorithm, Criterion, Loss, Prune, Task
@@ -18,13 +19,19 @@ _TABLE, _SIZE, _PRUNING, _BOOSTING, _RUN = (
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
-class Settings:
+class Settings(Reading):
     target: Annotated[str | None, _TABLE] = None
     """The column to predict. Required, here or in the config file."""
     task: Annotated[Task | None, _TABLE] = None
     """Inferred from the target by default."""
     exclude: Annotated[list[str] | None, _TABLE] = None
     """A column to leave out. Can be repeated."""
+    include: Annotated[list[str] | None, _TABLE] = None
+    """A column to keep although it looks like identifiers, dates or free text. Can be repeated."""
+    features: Annotated[list[str] | None, _TABLE] = None
+    """Learn from this column, and from no others but those named so. Can be repeated."""
+    numeric: Annotated[list[str] | None, _TABLE] = None
+    """A column to read as numbers although it looks like codes. Can be repeated."""
     categorical: Annotated[list[str] | None, _TABLE] = None
     """A column to read as categories although it looks like numbers. Can be repeated."""
     sample_weight: Annotated[str | None, _TABLE] = None
@@ -88,7 +95,7 @@ class Settings:
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as `treegen.train` takes them."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
+        given = super().given()
         if self.class_weight:
             pairs = [text.rpartition("=") for text in self.class_weight]
             if self.class_weight != ["balanced"] and not all(sign for _, sign, _ in pairs):

@@ -1,29 +1,65 @@
 """Files and data frames, turned into typed columns."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from treegen.data.columns import Table
+from treegen.data.request import Request
+from treegen.data.table_file import TableFile
+
+__all__ = ["TableFile", "as_source", "read_batches", "read_table"]
+
+
+def as_source(data: object) -> object:
+    """A path as a `TableFile`, and anything else as it is."""
+    return TableFile(data) if isinstance(data, str | os.PathLike) else data
 
 
 def read_table(
-    data: object,
-    only: Collection[str] | None = None,
-    as_text: Collection[str] = (),
-    skip: Collection[str] = (),
+    data: object, only: Collection[str] | None = None, as_text: Collection[str] = ()
 ) -> Table:
-    """Read a path, a data frame, a dict of columns, or rows.
+    """Read a path, a `TableFile`, a data frame, a dict of columns, or rows.
 
-    `only` names the columns to load, if not all, and `skip` those not to. A file's columns in
-    `as_text` keep their spelling even where they look like numbers.
+    `only` names the columns to load, if not all. A file's columns in `as_text` keep their spelling
+    even where they look like numbers.
     """
-    if isinstance(data, Table):
-        return data
+    request = Request(only, as_text)
+    (table,) = read_batches(data, request)
+    request.notes.report()
+    return table
+
+
+def read_batches(data: object, request: Request, size: int | None = None) -> Iterator[Table]:
+    """Read one table or more, of at most `size` rows each. With no size, there is just one.
+
+    What the user should hear of gathers in `request.notes`, which the caller reports.
+    """
+    source = as_source(data)
+    if isinstance(source, TableFile):
+        request.markers.add(source.missing)
+        request.notes.said = source.said
+    for table in _tables(source, request, size):
+        yield request.markers.blanked(table, request.notes)
+
+
+def _tables(source: object, request: Request, size: int | None) -> Iterator[Table]:
     # Each reader is imported when needed, as its library takes a while to load.
-    if isinstance(data, str | os.PathLike):
-        from treegen.data.csv_file import read_csv
+    if isinstance(source, Table):
+        return source.parts(size)
+    if not isinstance(source, TableFile):
+        from treegen.data.frames import read_frame
 
-        return read_csv(data, only, as_text, skip)
-    from treegen.data.frames import read_frame
+        return read_frame(source, request).parts(size)
+    if source.format == "Parquet":
+        from treegen.data.parquet_file import read_parquet
 
-    return read_frame(data, only, skip)
+        return read_parquet(source, request, size)
+    from treegen.data.grid import read_grid
+
+    if source.format == "Excel":
+        from treegen.data.sheet_file import open_sheet
+
+        return read_grid(open_sheet(source, request), request, size)
+    from treegen.data.csv_file import open_csv
+
+    return read_grid(open_csv(source, request), request, size)

@@ -1,8 +1,10 @@
 """A table as treegen holds it: each column is either numbers, or codes into distinct values."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +12,17 @@ from treegen.arrays import Array, Flags, Ints
 from treegen.errors import TreegenError, suggestion
 
 Value = bool | int | float | str
+Place = Callable[[int], str]  # Says where the user finds a row, such as "line 12".
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1:,}"
+
+
+class CellError(TreegenError):
+    """A value that cannot be read. Of several, the one in the first row is reported."""
+
+    row = 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class Levels:
     levels: tuple[Value, ...]
     declared: bool = False  # The data frame typed this column as categorical.
     from_file: bool = False  # The text is a file's cells, so it may be padded or spell numbers.
+    decimal: str = ""  # How that file writes numbers, as `spelling.read_number` takes it.
+    place: Place = row_number
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -63,9 +78,10 @@ class Levels:
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
-    def first_row(self, level: int) -> int:
-        """The first row that holds a level, counted from 1."""
-        return int(np.argmax(self.codes == level)) + 1
+    def first_of(self, flags: Sequence[bool]) -> tuple[int, Value] | None:
+        """The first row that holds one of the flagged levels, and its value."""
+        held = self.spread(flags, False, bool)
+        return (row := int(held.argmax()), self.levels[self.codes[row]]) if held.any() else None
 
     def spread(self, per_level: Sequence[float], missing: float, dtype: type = np.float64) -> Array:
         """Give each row the entry of its level."""
@@ -74,10 +90,9 @@ class Levels:
 
     def renamed(self, names: Sequence[Value | None]) -> "Levels":
         """Rename each level. Equal names merge, `None` is missing, and unused levels go."""
-        used = {name for name, count in zip(names, self.counts(), strict=True) if count}
-        levels = sorted(
-            (name for name in used if name is not None), key=lambda v: (isinstance(v, str), v)
-        )
+        used = set(compress(names, self.counts().tolist()))
+        texts = sorted(name for name in used if isinstance(name, str))
+        levels = [*sorted(name for name in used if not isinstance(name, str | None)), *texts]
         index: dict[Value | None, int] = {level: code for code, level in enumerate(levels)}
         codes = self.spread([index.get(name, -1) for name in names], -1, np.int32)
         return replace(self, codes=codes, levels=tuple(levels))
@@ -93,13 +108,51 @@ class Table:
     n_rows: int
     source: str = "the data"
     positional: bool = False  # The source has no column names.
+    from_file: bool = False  # Its names match in any letter case.
+    place: Place = row_number
+
+    def spelled(self, name: str, role: str = "column") -> str:
+        """The table's own spelling of a name."""
+        if name in self.columns or name in self.names:
+            return name
+        alike = [own for own in self.names if self.from_file and folded(own) == folded(name)]
+        if len(alike) != 1:
+            raise TreegenError(
+                f"There is no {role} {name!r} in {self.source}. "
+                f"{suggestion(name, filter(None, self.names))}"
+            )
+        return alike[0]
 
     def column(self, name: str, role: str = "column") -> Column:
-        if name not in self.columns:
-            raise TreegenError(
-                f"There is no {role} {name!r} in {self.source}. {suggestion(name, self.names)}"
-            )
-        return self.columns[name]
+        own = self.spelled(name, role)
+        if own not in self.columns:
+            raise TreegenError(f"The {role} {name!r} is left out of {self.source}. Keep it in.")
+        return self.columns[own]
+
+    def take(self, rows: Array | slice) -> "Table":
+        """Some rows, which messages still number as in the whole."""
+        own_place, count = self.place, self.n_rows
+        picked = range(count)[rows] if isinstance(rows, slice) else np.arange(count)[rows]
+
+        def place(row: int) -> str:
+            return own_place(int(picked[row]))
+
+        columns: dict[str, Column] = {}
+        for name, column in self.columns.items():
+            part = column.take(rows)
+            columns[name] = replace(part, place=place) if isinstance(part, Levels) else part
+        return replace(self, columns=columns, n_rows=len(picked), place=place)
+
+    def parts(self, size: int | None) -> Iterator["Table"]:
+        """One table or more, of at most `size` rows each."""
+        if size is None or self.n_rows <= size:
+            return iter([self])
+        return (self.take(slice(start, start + size)) for start in range(0, self.n_rows, size))
+
+
+def folded(name: str) -> str:
+    """What a name has in common with itself in another letter case, padding or Unicode form."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def positional_names(count: int) -> tuple[str, ...]:

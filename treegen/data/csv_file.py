@@ -1,143 +1,193 @@
-"""CSV and TSV files, plain or gzipped. DuckDB parses the rows."""
+"""CSV and TSV files, plain or gzipped.
 
+Arrow parses the rows. It cannot say on which line it met trouble, and takes no spaces around
+quotes, so from there on Python's slower `csv` module does.
+"""
+
+import contextlib
 import csv
-import glob
 import gzip
+import re
 import zlib
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TextIO
 
-import duckdb
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from treegen.data.columns import Column, Levels, Numbers, Table, require_distinct
+from treegen.data import arrow
+from treegen.data.grid import Block, Grid, blocks_of
+from treegen.data.layout import MOST_TITLE_ROWS, find_decimal, find_header
+from treegen.data.request import Request
+from treegen.data.table_file import TableFile
 from treegen.errors import TreegenError, counted
-from treegen.files import FilePath, existing_file
 
+BLOCK_BYTES = 2**22
 _SEPARATORS = ",;\t|"
-_COLUMNS_PER_TABLE = 64  # Each query takes time for every column of its table.
-_NOT_UTF8 = "is not UTF-8 text. Save it as CSV in UTF-8."
+_SAMPLED_CHARACTERS = 2**16
+_LONGEST_CELL = 2**28
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    """An in-memory DuckDB that never downloads an extension or spills to disk."""
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    database.execute("SET enable_progress_bar = false")
-    return database
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    header_lines: int  # Up to the end of the column names.
+    has_padded_quotes: bool
 
 
-def read_csv(
-    path: FilePath, only: Collection[str] | None, as_text: Collection[str], skip: Collection[str]
-) -> Table:
-    file = existing_file(path)
-    header, separator, header_lines = _read_header(file)
-    # A model learned from a data frame may have a column whose own name is padded.
-    names = tuple(name if name in (only or ()) else name.strip() for name in header)
-    require_distinct(filter(None, names), str(file))
-    wanted = [
-        (f"c{index}", name)
-        for index, name in enumerate(names)
-        if (only is None or name in only) and name not in skip
-    ]
-    columns = {}
-    with connect() as database:
-        # In prediction, a row of empty cells keeps its place, so that answers line up with rows.
-        n_rows = _load_cells(database, file, len(names), separator, header_lines, only is not None)
-        for start in range(0, len(wanted), _COLUMNS_PER_TABLE):
-            group = wanted[start : start + _COLUMNS_PER_TABLE]
-            selected = ", ".join(column for column, _ in group)
-            kind = "TABLE" if len(names) > _COLUMNS_PER_TABLE else "VIEW"
-            database.execute(f"CREATE OR REPLACE {kind} part AS SELECT {selected} FROM cells")
-            for column, name in group:
-                columns[name] = _fetch(database, column, name in as_text)
-                if separator == ";" and isinstance(columns[name], Numbers):
-                    _require_plain_points(database, column, name)
-    return Table(names, columns, n_rows, source=str(file))
+def open_csv(file: TableFile, request: Request) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    skipped = (file.header_line or 1) - 1
+    with _lines(file, skipped) as text:
+        lines = list(islice(text, MOST_TITLE_ROWS))
+        lines += text.readlines(_SAMPLED_CHARACTERS)
+    for number, line in enumerate(lines, skipped + 1):
+        if _UNDECODED.search(line) or ("\0" in line and number == skipped + 1):
+            raise _undecodable(file, f"Line {number:,} of {file}")
+    if not any(map(str.strip, lines)):
+        below = f" from line {skipped + 1:,} on" * bool(skipped)
+        raise TreegenError(f"{file} is empty{below}. It needs a line of column names, then rows.")
+
+    def header_by(separator: str) -> tuple[tuple[int, bool, int, int], int, str]:
+        rows = list(_reader(lines[:MOST_TITLE_ROWS], separator))
+        index, found = find_header(rows[:1] if file.header_line else rows, request.expected)
+        width = len(rows[index])
+        fitting = sum(len(row) == width for row in rows[index:])
+        return (found, width > 1, fitting, width), -index, separator
+
+    _, above, separator = max(map(header_by, file.separator or _SEPARATORS), key=lambda h: h[:2])
+    reader = _reader(lines, separator)
+    *titles, header = islice(reader, 1 - above)
+    header_lines = skipped + reader.line_num
+    if any(cell.strip() for row in titles for cell in row):
+        request.notes.say(f"Took the column names of {file} from line {header_lines:,}.")
+    edge = re.escape(separator)
+    padded = re.search(f'(^|{edge}) +"|" +({edge}|\r?$)', "".join(lines), re.MULTILINE)
+    layout = _Layout(separator, header or [""], header_lines, padded is not None)
+
+    def place(row: int) -> str:
+        line, _ = next(islice(_records(file, layout, is_strict=False), row, None))
+        return f"line {line:,}"
+
+    decimal = file.decimal or find_decimal(list(reader), separator)
+    return Grid(str(file), layout.header, decimal, _blocks(file, layout), place)
 
 
-def _read_header(file: Path) -> tuple[list[str], str, int]:
-    """The column names, the separator that finds the most, and the rows up to the header."""
-    opener = gzip.open if file.suffix == ".gz" else open
-    readings = []
+def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+@contextlib.contextmanager
+def _lines(file: TableFile, skipped: int) -> Iterator[TextIO]:
+    """The file's text. Bytes that are not text become surrogates, so that their line is known."""
+    opener = gzip.open if file.format == "gzip" else open
+    encoding = "utf-8-sig" if _is_utf8(file) else file.encoding
     try:
-        for separator in _SEPARATORS:
-            with opener(file, "rt", encoding="utf-8-sig", newline="") as text:
-                rows = enumerate(csv.reader(text, delimiter=separator, skipinitialspace=True), 1)
-                line, names = next((row for row in rows if "".join(row[1]).strip()), (0, []))
-            readings.append((names, separator, line))
-    except UnicodeDecodeError:
-        raise TreegenError(f"{file} {_NOT_UTF8}") from None
-    except (OSError, EOFError, csv.Error, zlib.error) as error:
-        raise TreegenError(f"Cannot read {file}: {error}. Check that it is a CSV file.") from None
-    header = max(readings, key=lambda reading: len(reading[0]))
-    if not header[0]:
-        raise TreegenError(f"{file} is empty. It needs a line of column names, then rows.")
-    if "\0" in "".join(header[0]):
-        raise TreegenError(f"{file} {_NOT_UTF8}")
-    return header
+        with opener(
+            file.local, "rt", encoding=encoding, errors="surrogateescape", newline=""
+        ) as text:
+            next(islice(text, skipped, skipped), None)
+            yield text
+    except UnicodeError:
+        raise _undecodable(file, str(file)) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise TreegenError(f"Cannot read {file}: {error}. Check that the file is whole.") from None
 
 
-def _load_cells(
-    database: duckdb.DuckDBPyConnection,
-    file: Path,
-    width: int,
-    separator: str,
-    skip: int,
-    keep_empty: bool,
-) -> int:
-    """Fill the table `cells` with the file's text."""
-    columns = {f"c{index}": "VARCHAR" for index in range(width)}
-    filled = "true" if keep_empty else f"trim(concat({', '.join(columns)})) <> ''"
-    path = glob.escape(str(file.absolute())).replace("'", "''")
-    try:
-        # DuckDB's own detection reads a file with one ragged line as a single column.
-        database.execute(
-            f"""CREATE TABLE cells AS FROM read_csv('{path}', auto_detect=false, header=false,
-                columns={columns}, delim='{separator}', quote='"', escape='"', skip={skip},
-                store_rejects=true, hive_partitioning=false) WHERE {filled}"""
+def _is_utf8(file: TableFile) -> bool:
+    return re.sub(r"\W|_", "", file.encoding or "utf8").lower() in ("utf8", "utf8sig")
+
+
+def _undecodable(file: TableFile, where: str) -> TreegenError:
+    return TreegenError(
+        f"{where} is not {file.encoding or 'UTF-8'} text. Give the file's encoding with "
+        "--encoding, such as cp1252, gbk or utf-16, or save it as CSV in UTF-8."
+    )
+
+
+def _blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
+    done = 0
+    if not layout.has_padded_quotes:
+        with contextlib.suppress(pa.ArrowException, OSError, UnicodeError):
+            for block in _arrow_blocks(file, layout):
+                if any(_may_hold_rows(texts, layout) for texts in block):
+                    break
+                done += len(block[0])
+                yield block
+            else:
+                return
+    records = islice(_records(file, layout, not layout.has_padded_quotes), done, None)
+    yield from blocks_of((cells for _, cells in records), len(layout.header))
+
+
+def _arrow_blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
+    names = list(map(str, range(len(layout.header))))
+    reading = pyarrow.csv.ReadOptions(
+        use_threads=False,
+        block_size=BLOCK_BYTES * (1 + min(len(names) // 1000, 3)),
+        skip_rows=layout.header_lines,
+        column_names=names,
+        encoding="utf8" if _is_utf8(file) else file.encoding,
+    )
+    parsing = pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True)
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    stream = pa.input_stream(
+        pa.OSFile(bytes(file.local)), "gzip" if file.format == "gzip" else None
+    )
+    for batch in pyarrow.csv.open_csv(stream, reading, parsing, as_text):
+        if len(batch):
+            yield batch.columns
+
+
+def _may_hold_rows(texts: pa.Array, layout: _Layout) -> bool:
+    """Whether a cell could be rows that an unclosed quote swallowed, which Arrow allows."""
+    if not (arrow.holds(texts, "\n") or arrow.holds(texts, "\r")):
+        return False
+    is_broken = arrow.to_numpy(pc.match_substring_regex(texts, "[\r\n]"))
+    counts = arrow.to_numpy(pc.count_substring(texts, layout.separator))
+    return bool((counts[is_broken] >= len(layout.header) - 1).any())
+
+
+def _records(file: TableFile, layout: _Layout, is_strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, with the line that it starts on."""
+    width = len(layout.header)
+    named = max((place + 1 for place, name in enumerate(layout.header) if name.strip()), default=1)
+    with _lines(file, layout.header_lines) as text:
+        reader = csv.reader(
+            text,
+            delimiter=layout.separator,
+            skipinitialspace=layout.has_padded_quotes,
+            strict=is_strict,
         )
-    except duckdb.Error as error:
-        raise TreegenError(
-            f"Cannot read {file} as CSV. Check that its lines all end alike and its quotes are "
-            f"closed. ({str(error).splitlines()[0]})"
-        ) from None
-    rejected = database.execute(
-        """SELECT line, error_type, trim(csv_line, chr(10) || chr(13)) FROM reject_errors
-           WHERE regexp_matches(csv_line, '[^\\s,;|]') ORDER BY line LIMIT 1"""
-    ).fetchall()
-    for line, kind, text in rejected:
-        if kind == "INVALID ENCODING":
-            raise TreegenError(f"Line {line:,} of {file} {_NOT_UTF8}")
-        problem = f"the {counted(width, 'column')} that line {skip} names"
-        raise TreegenError(
-            f"Line {line:,} of {file} does not fit {problem} ({kind.lower()}): {text[:60]!r}. "
-            "Mend that line, or remove any title above the column names."
-        )
-    return int(database.execute("SELECT count(*) FROM cells").fetchall()[0][0])
+        line = layout.header_lines + 1
+        try:
+            for cells in reader:
+                content = "".join(cells)
+                if not content.isascii() and _UNDECODED.search(content):
+                    raise _undecodable(file, f"Line {line:,} of {file}")
+                if len(cells) == width:
+                    yield line, cells
+                elif content.strip():
+                    if len(cells) < named or "".join(cells[width:]).strip():
+                        raise _ragged(file, layout, line, cells)
+                    yield line, (cells + [""] * width)[:width]
+                line = layout.header_lines + reader.line_num + 1
+        except csv.Error as error:
+            raise TreegenError(
+                f"The row on line {line:,} of {file} has a stray or unclosed quote ({error}). "
+                'Put quotes around the whole cell, and write "" for one inside it.'
+            ) from None
 
 
-def _fetch(database: duckdb.DuckDBPyConnection, column: str, as_text: bool) -> Column:
-    # Codes such as 007 and 1_2 convert to numbers too, so they take the careful path.
-    odd = f"TRY_CAST({column} AS DOUBLE) IS NULL OR regexp_matches({column}, '^\\s*0\\d|[_nN]')"
-    query = f"SELECT 1 FROM part WHERE {column} IS NOT NULL AND ({odd}) LIMIT 1"
-    if not as_text and not database.execute(query).fetchall():
-        query = f"SELECT coalesce({column}::DOUBLE, 'NaN') AS value FROM part"
-        return Numbers(np.asarray(database.execute(query).fetchnumpy()["value"]))
-    kind = f"{column}_levels"
-    database.execute(f"CREATE TYPE {kind} AS ENUM (SELECT DISTINCT {column} FROM part)")
-    levels = database.execute(f"SELECT enum_range(NULL::{kind})").fetchall()[0][0]
-    query = f"SELECT coalesce(enum_code({column}::{kind})::INTEGER, -1) AS code FROM part"
-    codes = np.asarray(database.execute(query).fetchnumpy()["code"])
-    return Levels(codes, tuple(levels), from_file=True).renamed(levels)
-
-
-def _require_plain_points(database: duckdb.DuckDBPyConnection, column: str, name: str) -> None:
-    """Where semicolons separate cells, 1.200 is as likely to mean 1200."""
-    grouped = f"regexp_full_match(trim({column}), '-?[1-9]\\d?\\d?\\.\\d\\d\\d')"
-    query = f"SELECT bool_and({grouped}), first({column}) FROM part WHERE contains({column}, '.')"
-    ((is_ambiguous, example),) = database.execute(query).fetchall()
-    if is_ambiguous:
-        raise TreegenError(
-            f"In column {name!r}, the point in {example!r} may mark thousands or decimals. Remove "
-            "any thousands separators, or save the file with commas between cells."
-        )
+def _ragged(file: TableFile, layout: _Layout, line: int, cells: list[str]) -> TreegenError:
+    return TreegenError(
+        f"Line {line:,} of {file} has {counted(len(cells), 'cell')}, but line "
+        f"{layout.header_lines:,} names {counted(len(layout.header), 'column')}: "
+        f"{layout.separator.join(cells)[:60]!r}. Mend that line, or set --header-line or "
+        "--separator."
+    )

@@ -1,7 +1,7 @@
 """Data in memory: data frames, dicts of columns, arrays and lists of rows."""
 
 import decimal
-from collections.abc import Collection, Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import narwhals as nw
@@ -17,12 +17,14 @@ from treegen.data.columns import (
     positional_names,
     require_distinct,
 )
+from treegen.data.request import Request
 from treegen.errors import TreegenError
 
 _ACCEPTED = "a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-D array"
 
 
-def read_frame(data: Any, only: Collection[str] | None, skip: Collection[str]) -> Table:
+def read_frame(data: Any, request: Request) -> Table:
+    only, skip = request.only, set(request.skip)
     labels, sources, n_rows = _split_columns(data)
     positional = labels is None
     names = positional_names(len(sources)) if labels is None else tuple(map(str, labels))
@@ -83,8 +85,8 @@ def read_column(source: Any, name: str) -> Column:
         try:
             codes, distinct = source.factorize()
         except TypeError:
-            raise _nested(name) from None
-        return _from_distinct(codes, distinct.tolist(), source.dtype.name == "category")
+            raise nested(name) from None
+        return from_distinct(codes, distinct.tolist(), source.dtype.name == "category")
     series = nw.from_native(source, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         return _from_series(series, name)
@@ -102,7 +104,7 @@ def read_column(source: Any, name: str) -> Column:
 def _from_series(series: "nw.Series[Any]", name: str) -> Column:
     dtype = series.dtype
     if dtype.is_nested():
-        raise _nested(name)
+        raise nested(name)
     if dtype.is_float() or (dtype.is_integer() and dtype != nw.Int128 and not series.null_count()):
         return Numbers(series.to_numpy())
     declared = dtype in (nw.Categorical, nw.Enum)
@@ -116,7 +118,7 @@ def _from_series(series: "nw.Series[Any]", name: str) -> Column:
     series = series.cast(nw.String)
     distinct = series.drop_nulls().unique().to_list()
     codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
-    return _from_distinct(codes.fill_null(-1).to_numpy(), distinct, declared)
+    return from_distinct(codes.fill_null(-1).to_numpy(), distinct, declared)
 
 
 def _from_values(values: list[Any], name: str, declared: bool = False) -> Column:
@@ -124,11 +126,11 @@ def _from_values(values: list[Any], name: str, declared: bool = False) -> Column
     try:
         codes = np.array([index.setdefault(value, len(index)) for value in values], int)
     except TypeError:
-        raise _nested(name) from None
-    return _from_distinct(codes, list(index), declared)
+        raise nested(name) from None
+    return from_distinct(codes, list(index), declared)
 
 
-def _from_distinct(codes: Ints, distinct: list[Any], declared: bool) -> Column:
+def from_distinct(codes: Ints, distinct: list[Any], declared: bool) -> Column:
     values = [_plain(value) for value in distinct]
     column = Levels(codes, ("",) * len(values), declared).renamed(values)
     kinds = {type(level) for level in column.levels}
@@ -153,5 +155,5 @@ def _plain(value: Any) -> Value | None:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def _nested(name: str) -> TreegenError:
+def nested(name: str) -> TreegenError:
     return TreegenError(f"Column {name!r} holds lists or records. Flatten it, or leave it out.")

@@ -10,6 +10,7 @@ from treegen.learn.config import with_config
 from treegen.learn.dataset import Dataset, read_dataset
 from treegen.learn.options import Options, read_options
 from treegen.learn.progress import Report, progress_bar
+from treegen.learn.spellings import with_spellings
 from treegen.model.model import Model
 from treegen.model.storage import require_savable
 
@@ -56,6 +57,6 @@ def fit(dataset: Dataset, options: Options, report: Report) -> Model:
         column = dataset.columns[index]
         whole = isinstance(column, Numbers) and column.is_whole()
         features[index] = replace(features[index], whole=whole, had_gaps=bool(column.gaps().any()))
-    model = replace(model, features=tuple(features))
+    model = with_spellings(replace(model, features=tuple(features)), dataset.spellings)
     require_savable(model)
     return model

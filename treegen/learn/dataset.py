@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 
+from treegen import limits
 from treegen.arrays import Array, Floats, Ints
-from treegen.data import read_table
+from treegen.data import TableFile, as_source
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
+from treegen.data.notes import Notes
+from treegen.data.request import matching
 from treegen.data.spelling import read_number, to_numbers
 from treegen.errors import TreegenError, counted, listing, notify, suggestion
-from treegen.learn.column_kinds import looks_numeric, settle, settle_target, why_unfit
-from treegen.learn.options import Options, Task
+from treegen.learn.column_kinds import looks_numeric, settle_target, unify
+from treegen.learn.options import FILE_OPTIONS, Options, Task
+from treegen.learn.spellings import Spellings
+from treegen.learn.training_table import copies_of, read_columns, read_training_table, spelled_as_in
+from treegen.model.reading import respelled
 from treegen.model.schema import UNSEEN, Feature, category_feature
 
-MOST_ROWS = 2**26 - 2
-MOST_CLASSES = 2**11
 _MOST_INFERRED_CLASSES = 20
-_ID3_MOST_VALUES = 10
 _LARGEST_TARGET = 1e100  # Sums of squares must not overflow.
 
 
@@ -30,6 +34,7 @@ class Dataset:
     labels: tuple[Value, ...]  # Empty for regression.
     y: Array  # Indexes into `labels`, or floats for regression.
     weights: Floats | None  # Above 0, with a mean of 1.
+    spellings: Mapping[str, Spellings] = field(default_factory=dict)  # What reading cleaned away.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -71,42 +76,60 @@ class Dataset:
 
 def read_dataset(data: object, target: object, options: Options) -> Dataset:
     target = str(target) if isinstance(target, int) else target
-    as_text = [target, *options.categorical] if isinstance(target, str) else options.categorical
-    table = read_table(data, as_text=as_text, skip=options.exclude)
-    if isinstance(target, str) and table.positional and target.isdigit():
-        target = f"x{target}"
+    named = target if isinstance(target, str) else None
+    table, request = read_training_table(data, options, options.categorical, named)
+    notes = request.notes
+    if named is not None:
+        is_place = table.positional and named.isdigit()
+        target = named = table.spelled(f"x{named}" if is_place else named, "target column")
     if not table.n_rows:
         raise TreegenError(f"There are no rows in {table.source}. Add some below the column names.")
-    if table.n_rows > MOST_ROWS:
-        raise TreegenError(f"treegen trains on at most {MOST_ROWS:,} rows. Take a sample.")
-    for name in (*options.exclude, *options.categorical):
-        if name not in table.names:
-            table.column(name)
-    if isinstance(target, str) and target in (*options.exclude, *options.categorical):
-        raise TreegenError(f"{target!r} is the target. Set task to say how to read it.")
-    target_name = target if isinstance(target, str) else _name_of(target)
+    if table.n_rows > (most := limits.MOST_TRAINING_ROWS):
+        raise TreegenError(f"treegen trains on at most {most:,} rows. Take a sample.")
+    options = spelled_as_in(table, options, named)
+    for name in request.markers.unknown_columns(table.names):
+        raise TreegenError(
+            f"missing names the column {name!r}, which is not in {table.source}. "
+            f"{suggestion(name, table.names)}"
+        )
+    target_name = _name_of(target) if named is None else named
     outcome = settle_target(_side_column(table, target, "target column"), target_name)
     if getattr(target, "name", None) in set(table.names) - set(options.exclude):
         raise TreegenError(
             f"The data still holds the target column {target_name!r}, so the tree would just read "
             "the answer. Pass its name as the target, or drop it."
         )
-    labels, y = _read_target(outcome, target_name, options)
+    labels, y = _read_target(outcome, target_name, options, notes)
     weights = _read_weights(table, labels, y, options.sample_weight, options.class_weight)
 
     keep = y >= 0 if labels else ~np.isnan(y)
     if not keep.all():
-        notify(f"Left out {counted(int((~keep).sum()), 'row')} with no {target_name!r}.")
+        count, first = counted(int((~keep).sum()), "row"), table.place(int(keep.argmin()))
+        notes.say(f"Left out {count} with no {target_name!r}, first in {first}.")
     if weights is not None:
         keep &= weights > 0
     if not keep.any():
         raise TreegenError("Every row has a weight of zero. Give some rows a weight above zero.")
     rows = slice(None) if keep.all() else keep
 
-    spent = [*options.exclude, _weight_name(options), target if isinstance(target, str) else None]
-    columns = _read_columns(table, spent, rows, options)
+    spent = [named, *matching(list(filter(None, [_weight_name(options)])), table.names)]
+    spent += copies_of(outcome, table, options, notes) if named is None else []
+    columns = read_columns(table if keep.all() else table.take(rows), set(spent), options, notes)
     if not columns:
         raise TreegenError(f"There is no column to learn from in {table.source}. Add one.")
+    spellings = {}
+    for name, column in columns.items():
+        found = [
+            text.strip(" ") for text in request.markers.found.get(name, ()) if isinstance(text, str)
+        ]
+        others: dict[str, str | None] = dict.fromkeys([*request.markers.of(name), *found])
+        if isinstance(column, Levels):
+            limits.CATEGORIES.check(len(column.levels), f"Column {name!r}")
+            columns[name], joined = unify(column, name, notes)
+            others |= joined
+        if others:
+            spellings[name] = others
+    notes.report()
     return Dataset(
         features=tuple(_feature(name, column) for name, column in columns.items()),
         columns=tuple(columns.values()),
@@ -114,27 +137,8 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
         labels=labels,
         y=y[rows],
         weights=None if weights is None else weights[rows] / weights[rows].mean(),
+        spellings=spellings,
     )
-
-
-def _read_columns(
-    table: Table, spent: list[str | None], rows: Array | slice, options: Options
-) -> dict[str, Column]:
-    columns, unfit = {}, {}
-    for name, column in table.columns.items():
-        if not name and not column.gaps().all():
-            notify("Left out a column with no name, which is usually a row number.")
-        if name and name not in spent:
-            column = settle(column, name, name in options.categorical).take(rows)
-            if options.algorithm == "id3" and _has_few_whole_values(column):
-                column = settle(column, name, as_category=True)
-            columns[name] = column
-            if name not in options.categorical and (reason := why_unfit(column)):
-                unfit[name] = reason
-    for name, reason in unfit.items() if len(unfit) < len(columns) else ():
-        notify(f"Left out column {name!r}, which {reason}. To keep it, list it under categorical.")
-        del columns[name]
-    return columns
 
 
 def _weight_name(options: Options) -> str | None:
@@ -150,7 +154,18 @@ def read_validation(dataset: Dataset, options: Options) -> Dataset:
     )
     data, target = given if is_pair else (given, dataset.target)
     as_text = [feature.name for feature in dataset.features if feature.is_text]
-    table = read_table(data, as_text=[*as_text, dataset.target], skip=options.exclude)
+    # The training file's sheet and header line are its own.
+    own = ("sheet", "header_line") if isinstance(as_source(data), TableFile) else FILE_OPTIONS
+    markers = [
+        f"{name}={text}"
+        for name, others in dataset.spellings.items()
+        for text, meant in others.items()
+        if meant is None
+    ]
+    reading = msgspec.structs.replace(
+        options, missing=(*options.missing, *markers), **dict.fromkeys(own)
+    )
+    table, request = read_training_table(data, reading, as_text, dataset.target)
     outcome = settle_target(_side_column(table, target, "target column"), dataset.target)
     if dataset.labels:
         y = category_feature(dataset.target, dataset.labels).encode(outcome)
@@ -164,7 +179,10 @@ def read_validation(dataset: Dataset, options: Options) -> Dataset:
         raise TreegenError("No validation row has a target that training saw. Check its labels.")
     columns: list[Column] = []
     for feature in dataset.features:
-        values = feature.encode(table.column(feature.name))
+        column = respelled(feature, table.column(feature.name), request.notes)
+        if isinstance(column, Levels) and (others := dataset.spellings.get(feature.name)):
+            column = column.renamed([others.get(str(v).strip(" "), v) for v in column.levels])
+        values = feature.encode(column)
         if feature.kind == "number":
             columns.append(Numbers(values))
         else:  # An unseen category becomes one more level, which no split lists.
@@ -173,8 +191,8 @@ def read_validation(dataset: Dataset, options: Options) -> Dataset:
             columns.append(Levels(codes.astype(np.int32), (*feature.categories, unseen)))
     y = np.where(keep, y, 0).astype(dataset.y.dtype)
     weight_name = _weight_name(options)
-    own = weight_name if weight_name in table.columns else None
-    weights = _read_weights(table, dataset.labels, y, own, options.class_weight)
+    by_row = weight_name if weight_name and matching([weight_name], list(table.columns)) else None
+    weights = _read_weights(table, dataset.labels, y, by_row, options.class_weight)
     return replace(dataset, columns=tuple(columns), y=y, weights=weights).take(keep)
 
 
@@ -209,7 +227,9 @@ def _side_column(table: Table, given: object, role: str) -> Column:
     return column
 
 
-def _read_target(column: Column, name: str, options: Options) -> tuple[tuple[Value, ...], Array]:
+def _read_target(
+    column: Column, name: str, options: Options, notes: Notes
+) -> tuple[tuple[Value, ...], Array]:
     if column.gaps().all():
         raise TreegenError(f"The target {name!r} is empty in every row. Choose another column.")
     if (options.task or _infer_task(column, name, options)) == "regression":
@@ -222,11 +242,11 @@ def _read_target(column: Column, name: str, options: Options) -> tuple[tuple[Val
         if not np.nanmax(np.abs(y), initial=0) <= _LARGEST_TARGET or np.isnan(y).all():
             raise TreegenError(f"The target {name!r} must be numbers within ±1e100. Rescale it.")
         return (), y
-    levels = column.as_levels()
-    if len(levels.levels) > MOST_CLASSES:
+    levels, _ = unify(column.as_levels(), name, notes)
+    if len(levels.levels) > (most := limits.MOST_TRAINING_CLASSES):
         raise TreegenError(
             f"The target {name!r} has {len(levels.levels):,} distinct values, and treegen learns "
-            f"at most {MOST_CLASSES:,} classes. Choose another column, or set task to regression."
+            f"at most {most:,} classes. Choose another column, or set task to regression."
         )
     if any(isinstance(label, float) and math.isinf(label) for label in levels.levels):
         raise TreegenError(f"The target {name!r} holds infinity. Give those rows a finite label.")
@@ -261,7 +281,8 @@ def _read_weights(
     if weights is not None and not (valid := (weights >= 0) & (weights < 1e300)).all():
         row = int(np.argmin(valid))
         raise TreegenError(
-            f"Row {row + 1:,} has the weight {weights[row]}. Use finite weights of 0 or more."
+            f"{table.place(row).capitalize()} has the weight {weights[row]}. "
+            "Use finite weights of 0 or more."
         )
     return weights
 
@@ -285,18 +306,6 @@ def _class_weights(labels: tuple[Value, ...], y: Array, given: object) -> Floats
             raise TreegenError(f"Class {label!r} has the weight {listing([weight])}. Use a number.")
         per_class[index] = number
     return per_class[y]
-
-
-def _has_few_whole_values(column: Column) -> bool:
-    if (
-        not isinstance(column, Numbers)
-        or len(np.unique(column.values[:1000])) > _ID3_MOST_VALUES + 1
-    ):
-        return False
-    distinct = np.unique(column.values[~column.gaps()]).astype(float)
-    return 0 < len(distinct) <= _ID3_MOST_VALUES and all(
-        v.is_integer() and abs(v) < 2**53 for v in distinct.tolist()
-    )
 
 
 def _feature(name: str, column: Column) -> Feature:

@@ -1,6 +1,6 @@
 """The training options: their names, their ranges, and which algorithms take them."""
 
-import os
+import reprlib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
@@ -30,7 +30,16 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     algorithm: Algorithm = "cart"
     task: Task | None = None
     exclude: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    header_line: _Count | None = None
     sample_weight: Any = None
     class_weight: Any = None
     validation: Any = None
@@ -61,6 +70,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     early_stopping: _Count | None = None
 
 
+COLUMN_LISTS = ("exclude", "include", "features", "categorical", "numeric")
+FILE_OPTIONS = ("encoding", "separator", "decimal", "sheet", "header_line")
+
 _TREES = ("cart", "id3", "c45")
 _ONLY_FOR = (
     {"criterion": ("cart",)}
@@ -89,9 +101,12 @@ def read_options(given: Mapping[str, Any]) -> Options:
         if value is None:
             continue
         if name in _CHOICES and value not in (choices := get_args(_CHOICES[name])):
-            raise TreegenError(f"There is no {name} {value!r}. {suggestion(value, choices)}")
-        if name in ("exclude", "categorical") and isinstance(value, str | os.PathLike):
-            value = [value]
+            hint = suggestion(value if isinstance(value, str) else "", choices)
+            raise TreegenError(f"There is no {name} {reprlib.repr(value)}. {hint}")
+        if name in (*COLUMN_LISTS, "missing"):
+            items = value if isinstance(value, list | tuple | set | np.ndarray) else [value]
+            # A column may be called 2024, and a marker is often a number.
+            value = [str(v) if isinstance(v, int | float | np.generic) else v for v in items]
         settings[name] = value.item() if isinstance(value, np.generic) else value
     try:
         options = msgspec.convert(settings, Options, strict=False)
@@ -99,7 +114,7 @@ def read_options(given: Mapping[str, Any]) -> Options:
         expected, _, place = str(error).replace("`", "").partition(" - at $.")
         name = place.partition("[")[0]
         raise TreegenError(
-            f"{name} cannot be {settings[name]!r}. {expected.replace(' | null', '')}."
+            f"{name} cannot be {reprlib.repr(given[name])}. {expected.replace(' | null', '')}."
         ) from None
     for name, algorithms in _ONLY_FOR.items():
         if name in settings and options.algorithm not in algorithms:

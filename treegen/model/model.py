@@ -1,7 +1,7 @@
 """A model: raw columns in, trees added up, a label or a number out."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,13 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from treegen.arrays import Array, Floats, Ints
-from treegen.data import read_table
-from treegen.data.columns import Column, Table, Value
+from treegen.data.columns import Column, Levels, Table, Value
 from treegen.errors import TreegenError, counted
 from treegen.files import FilePath, write_files
 from treegen.model import dict_tree, links, storage, walk
+from treegen.model.reading import read_for
 from treegen.model.record import Record
 from treegen.model.tree import LEAF
+
+_CELLS_PER_BATCH = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +99,21 @@ class Model(Record):
         """The probabilities that rows of scores stand for."""
         return links.probabilities(self, scores)
 
+    def answers(self, table: Table, probabilities: bool = False) -> dict[str, Levels | Array]:
+        """The columns that the `predict` command writes. What repeats is given as levels."""
+        if probabilities and not self.labels:
+            raise TreegenError("A regression model has no probabilities. Leave that option out.")
+        names = [f"probability_{label}" for label in self.labels] if probabilities else []
+        if self.is_single_tree and not names:
+            return {
+                "prediction": Levels(self.leaves(table)[:, 0].view(np.int32), self._leaf_values)
+            }
+        scores = self.scores(table)
+        if not self.labels:
+            return {"prediction": self.decide(scores)}
+        shares = dict(zip(names, self.probabilities(scores).T, strict=True)) if names else {}
+        return {"prediction": Levels(links.winners(self, scores), self.labels), **shares}
+
     def to_dict(self) -> Any:
         """The classic nested dict, `{column: {branch: subtree or label}}`."""
         if not self.is_single_tree:
@@ -114,9 +131,17 @@ class Model(Record):
 
     def read(self, data: object, also: Collection[str] = ()) -> Table:
         """Read the columns that the model uses, and `also` any others as text."""
-        used = [self.features[index] for index in self.used_features]
-        as_text = {feature.name for feature in used if feature.is_text} | set(also)
-        return read_table(data, {feature.name for feature in used} | as_text, as_text)
+        if isinstance(data, Table):
+            return data
+        (table,) = read_for(self.features, self.used_features, data, also, None)
+        return table
+
+    def batches(
+        self, data: object, also: Collection[str] = (), size: int = 2**16
+    ) -> Iterator[Table]:
+        """Like `read`, but in one part or more of at most `size` rows, for `predict` to take."""
+        size = max(1, min(size, _CELLS_PER_BATCH // max(len(self.used_features), len(self.base))))
+        return read_for(self.features, self.used_features, data, also, size)
 
     def used_columns(self, table: Table) -> list[Column]:
         """The table's column for each of `used_features`."""
@@ -162,6 +187,10 @@ class Model(Record):
     @functools.cached_property
     def _leaf_predictions(self) -> Array:
         return self.decide(self.trees[0].values)
+
+    @functools.cached_property
+    def _leaf_values(self) -> tuple[Value, ...]:
+        return tuple(self._leaf_predictions.tolist())
 
     def __repr__(self) -> str:
         trees, leaves = counted(len(self.trees), "tree"), counted(self.n_leaves, "leaf", "leaves")

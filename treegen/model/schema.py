@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,17 +12,10 @@ import numpy as np
 
 from treegen.arrays import Array, Floats
 from treegen.data.columns import Column, Numbers, Value
-from treegen.data.spelling import read_number, read_scalar, to_numbers
-from treegen.errors import notify
+from treegen.data.spelling import loosely, read_number, read_scalar, to_numbers
 
 UNSEEN = -1
-_RESAVED = re.compile(r"true|false|-?\d+\.0", re.IGNORECASE)
 _YES_NO = {"yes": True, "y": True, "t": True, "no": False, "n": False, "f": False}
-
-
-@functools.lru_cache
-def _note_spelling(name: str, cell: Value, known: Value) -> None:
-    notify(f"In column {name!r}, {cell!r} is read as {known!r}. Generated code needs {known!r}.")
 
 
 def is_unpadded(categories: Iterable[Value]) -> bool:
@@ -50,6 +42,7 @@ class Feature:
     # What training saw, which only the wording of rules depends on.
     whole: bool = False
     had_gaps: bool = False
+    markers: tuple[str, ...] = ()  # Text that meant "missing" in training, and so in `predict`.
 
     @property
     def has_sound_bands(self) -> bool:
@@ -83,9 +76,13 @@ class Feature:
         }
 
     @functools.cached_property
-    def _codes(self) -> dict[Value, int]:
+    def codes(self) -> dict[Value, int]:
         codes = {category: code for code, category in enumerate(self.categories)}
         return codes | {alias: code for code, alias in self.aliases.items()}
+
+    @functools.cached_property
+    def loose_spellings(self) -> set[str]:
+        return set(map(loosely, self.categories))
 
     def encode(self, column: Column) -> Array:
         """Numbers as they are; categories as their index, or UNSEEN. NaN is missing."""
@@ -93,40 +90,31 @@ class Feature:
             values = column.values if isinstance(column, Numbers) else to_numbers(column, self.name)
             return self._banded(values.astype(float)) if self.bands else values
         column = (Numbers(self._banded(self.numbers(column))) if self.bands else column).as_levels()
-        codes = [self._code(level) for level in column.levels]
-        if column.from_file and self.aliases:
-            codes = [self._respelled(*pair) for pair in zip(column.levels, codes, strict=True)]
-        return column.spread(codes, math.nan)
-
-    def _respelled(self, cell: Value, code: float) -> float:
-        """A file that a library saved again may hold `True` for `TRUE`, or `2.0` for `2`."""
-        parsed = read_scalar(cell) if code == UNSEEN and _RESAVED.fullmatch(str(cell)) else None
-        if parsed is None or parsed not in self._codes:
-            return code
-        known = self.categories[self._codes[parsed]]
-        _note_spelling(self.name, cell, known)
-        return self._codes[known]
+        return column.spread([self.code(level) for level in column.levels], math.nan)
 
     def numbers(self, column: Column) -> Floats:
         """A column that is not text, before any bands. Other text among categories is missing."""
         if self.kind == "number" or isinstance(column, Numbers):
             return to_numbers(column, self.name)
-        numbers = map(read_scalar if self.is_boolean else read_number, column.levels)
+        numbers = (self.number(level, column.decimal) for level in column.levels)
         return column.spread([math.nan if n is None else n for n in numbers], math.nan)
+
+    def number(self, value: Value, decimal: str = "") -> float | None:
+        return read_scalar(value) if self.is_boolean else read_number(value, decimal)
 
     def _banded(self, values: Floats) -> Floats:
         low, high, read = np.array(self.bands, float).T
         nearest = np.searchsorted(low, values, side="right") - 1
         return np.where((nearest >= 0) & (values <= high[nearest]), read[nearest], values)
 
-    def _code(self, value: Value) -> float:
-        if value in self._codes:
-            return self._codes[value]
+    def code(self, value: Value) -> float:
+        if value in self.codes:
+            return self.codes[value]
         if not self.is_text:
-            number = read_scalar(value) if self.is_boolean else read_number(value)
-            return math.nan if number is None else self._codes.get(number, UNSEEN)
+            number = self.number(value)
+            return math.nan if number is None else self.codes.get(number, UNSEEN)
         value = str(value).strip(" ") if self.trim else str(value)
-        return self._codes.get(value, math.nan if value == "" else UNSEEN)
+        return self.codes.get(value, math.nan if value == "" else UNSEEN)
 
 
 def category_feature(name: str, categories: tuple[Value, ...]) -> Feature:

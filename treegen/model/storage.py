@@ -30,6 +30,7 @@ class _Feature(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     bands: tuple[Band, ...] = ()
     whole: bool = False
     had_gaps: bool = False
+    markers: tuple[str, ...] = ()
 
 
 class _Tree(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):

@@ -10,12 +10,13 @@ import numpy as np
 from treegen.arrays import Array, Floats
 from treegen.data.columns import Levels
 from treegen.kernels import Kernel, Workers, drain
-from treegen.learn.dataset import MOST_CLASSES, Dataset
+from treegen.learn.dataset import Dataset
+from treegen.limits import MOST_TRAINING_CLASSES
 
 CLASS_SHIFT = 26
 RANK_SHIFT = 37
 ROW_MASK = 2**CLASS_SHIFT - 1
-CLASS_MASK = MOST_CLASSES - 1
+CLASS_MASK = MOST_TRAINING_CLASSES - 1
 GAP = 2**26 - 1  # The rank of a missing value, which sorts last.
 
 _HIGHEST = 2**63 - 1

@@ -43,10 +43,12 @@ class DuckDB(Session):
     def __init__(self) -> None:
         import duckdb
 
-        from treegen.data.csv_file import connect
-
         self.engine, self.errors = f"DuckDB {duckdb.__version__}", (duckdb.Error,)
-        self._database = connect()
+        # It must never download an extension or spill to disk.
+        self._database = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": ""}
+        )
+        self._database.execute("SET enable_progress_bar = false")
 
     def _execute(self, statement: str) -> Result:
         return fetched(self._database.execute(statement))

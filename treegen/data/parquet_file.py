@@ -1,0 +1,72 @@
+"""Parquet files, whose columns have types as a data frame's do."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from treegen.data import arrow
+from treegen.data.columns import Column, Levels, Numbers, Table
+from treegen.data.frames import from_distinct, nested
+from treegen.data.request import Request
+from treegen.data.table_file import TableFile
+from treegen.errors import TreegenError
+
+_PANDAS_INDEX = "__index_level_"
+
+
+def read_parquet(file: TableFile, request: Request, size: int | None) -> Iterator[Table]:
+    try:
+        yield from _tables(file, request, size)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise TreegenError(
+            f"Cannot read {file} as Parquet: {' '.join(str(error).split()).rstrip('.')}. "
+            "Check that the file is whole."
+        ) from None
+
+
+def _tables(file: TableFile, request: Request, size: int | None) -> Iterator[Table]:
+    # Small buffers keep memory flat even where one row group holds the whole file.
+    parquet = pq.ParquetFile(pa.OSFile(bytes(file.local)), buffer_size=2**18, pre_buffer=False)
+    header = parquet.schema_arrow.names
+    shown = ["" if name.startswith(_PANDAS_INDEX) else name for name in header]
+    names, wanted = request.choose(shown, str(file))
+    stored = [header[place] for place in wanted]
+    if size is None or not parquet.metadata.num_rows:
+        batches = [parquet.read(stored)]
+    else:
+        batches = parquet.iter_batches(size, columns=stored, use_threads=False)
+    start = 0
+    for batch in batches:
+
+        def place(row: int, start: int = start) -> str:
+            return f"row {start + row + 1:,}"
+
+        columns = {}
+        for name, key in zip(wanted.values(), stored, strict=True):
+            column = read_arrow(batch[key], name)
+            columns[name] = replace(column, place=place) if isinstance(column, Levels) else column
+        yield Table(names, columns, batch.num_rows, str(file), from_file=True, place=place)
+        start += batch.num_rows
+
+
+def read_arrow(array: pa.Array | pa.ChunkedArray, name: str) -> Column:
+    kind = array.type
+    if pa.types.is_nested(kind):
+        raise nested(name)
+    if isinstance(array, pa.ChunkedArray):
+        array = array.cast(pa.large_string()) if pa.types.is_string(kind) else array
+        array = array.combine_chunks() if array.num_chunks else pa.nulls(0, array.type)
+    if pa.types.is_decimal(kind):  # Through text, as Arrow's direct cast can be a bit off.
+        array = array.cast(pa.large_string()).cast(pa.float64())
+    elif pa.types.is_temporal(kind) or pa.types.is_null(kind):
+        array = array.cast(pa.large_string())
+    is_whole = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+    if pa.types.is_floating(array.type) or (is_whole and not array.null_count):
+        return Numbers(arrow.to_numpy(array))
+    if isinstance(kind, pa.BaseExtensionType):
+        array = arrow.from_texts(["" if cell is None else str(cell) for cell in array.to_pylist()])
+    coded = array.dictionary_encode()
+    codes = arrow.to_numpy(coded.indices.cast(pa.int32()), -1)
+    return from_distinct(codes, coded.dictionary.to_pylist(), pa.types.is_dictionary(kind))

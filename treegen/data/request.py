@@ -1,0 +1,51 @@
+"""What a caller wants from a table."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from treegen.data.columns import folded, require_distinct
+from treegen.data.markers import Markers
+from treegen.data.notes import Notes
+
+
+@dataclass(frozen=True)
+class Request:
+    only: Collection[str] | None = None  # The columns to load. Training loads all.
+    as_text: Collection[str] = ()  # A file's columns that keep their spelling.
+    skip: Collection[str] = ()
+    target: str | None = None  # Keeps its spelling, unless it has too many numbers to be labels.
+    inputs: Collection[str] = ()  # Every column that the model was given, used or not.
+    markers: Markers = field(default_factory=Markers)
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def is_training(self) -> bool:
+        return self.only is None
+
+    @property
+    def expected(self) -> set[str]:
+        """Folded names that the file's header should hold."""
+        names = [*(self.only or ()), *self.as_text, *self.skip, self.target or ""]
+        return set(map(folded, names)) - {""}
+
+    def choose(self, header: Sequence[str], source: str) -> tuple[tuple[str, ...], dict[int, str]]:
+        """A file's column names, spelled as `only` spells them, and those to load by place."""
+        asked = set(self.only or ())
+        names = [name if name in asked else name.strip() for name in header]
+        asked_as = {folded(name): name for name in sorted(asked.difference(names))}
+        names = [name if name in asked else asked_as.get(folded(name), name) for name in names]
+        skip = matching(self.skip, names)
+        wanted = {
+            place: name
+            for place, name in enumerate(names)
+            if (self.is_training or name in asked) and name not in skip
+        }
+        require_distinct(filter(None, wanted.values()), source)
+        return tuple(names), wanted
+
+
+def matching(asked: Collection[str], names: Sequence[str]) -> set[str]:
+    """The names that are asked for: exactly, or failing that in another letter case."""
+    exact = set(asked).intersection(names)
+    loose = {folded(name) for name in asked if name not in exact}
+    return exact | {name for name in names if loose and folded(name) in loose}

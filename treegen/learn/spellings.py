@@ -1,0 +1,69 @@
+"""Writing into a model the cleaning that its training table had.
+
+Generated code sees raw values. So a marker such as -999 becomes a band of missing numbers, and
+another spelling becomes a category that takes the same branches as what it stands for.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from treegen.data.spelling import is_marker, read_number
+from treegen.model.model import Model
+from treegen.model.schema import Band, Feature
+from treegen.model.tree import Tree
+
+Spellings = Mapping[str, str | None]  # The category that each text stands for, or None for a gap.
+_GAP = -1
+
+
+def with_spellings(model: Model, by_column: Mapping[str, Spellings]) -> Model:
+    if not by_column:
+        return model
+    features = list(model.features)
+    twins: dict[int, list[tuple[int, int]]] = {}
+    for index in model.used_features:
+        feature = features[index]
+        if not (spellings := by_column.get(feature.name)):
+            continue
+        if not feature.is_text:
+            features[index] = _with_markers(feature, sorted(spellings))
+            continue
+        new = sorted(set(spellings).difference(feature.categories))
+        twins[index] = [
+            (code, _GAP if (meant := spellings[text]) is None else feature.codes[meant])
+            for code, text in enumerate(new, len(feature.categories))
+        ]
+        markers = tuple(text for text in new if spellings[text] is None)
+        features[index] = replace(feature, categories=(*feature.categories, *new), markers=markers)
+    trees = tuple(_routed(tree, twins) for tree in model.trees) if twins else model.trees
+    return replace(model, features=tuple(features), trees=trees)
+
+
+def _with_markers(feature: Feature, markers: list[str]) -> Feature:
+    read = {marker: read_number(marker) for marker in markers}
+    words = tuple(marker for marker in markers if read[marker] is None and not is_marker(marker))
+    # A band must be finite, so infinity is left to `predict`, as a word is.
+    words += tuple(marker for marker, n in read.items() if n is not None and math.isinf(n))
+    numbers = {n + 0.0 for n in read.values() if n is not None and math.isfinite(n)}
+    bands = () if feature.is_boolean else tuple(Band(n, n, None) for n in sorted(numbers))
+    return replace(feature, bands=bands, markers=words)
+
+
+def _routed(tree: Tree, twins: dict[int, list[tuple[int, int]]]) -> Tree:
+    """List each new category wherever the one that it stands for does not take `other`."""
+    added = [tree.members]
+    for index, pairs in twins.items():
+        nodes = np.flatnonzero((tree.feature == index) & (tree.missing != tree.other))
+        own = tree.members[tree.feature[tree.members[:, 0]] == index]
+        for code, meant in pairs:
+            if meant == _GAP:
+                added.append(
+                    np.column_stack([nodes, np.full(len(nodes), code), tree.missing[nodes]])
+                )
+            else:
+                added.append(own[own[:, 1] == meant] * [1, 0, 1] + [0, code, 0])
+    members = np.concatenate(added).astype(np.int32)
+    return replace(tree, members=members[np.lexsort((members[:, 1], members[:, 0]))])

@@ -1,0 +1,181 @@
+"""Reading a training table, and choosing the rows and columns to learn from."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from treegen import limits
+from treegen.arrays import Array
+from treegen.data import TableFile, as_source, read_batches
+from treegen.data.columns import Column, Levels, Numbers, Table
+from treegen.data.notes import Notes
+from treegen.data.request import Request, matching
+from treegen.data.spelling import is_total, read_scalar
+from treegen.errors import TreegenError
+from treegen.learn.column_kinds import as_categories, as_numbers, remark_on_numbers, settle
+from treegen.learn.options import COLUMN_LISTS, FILE_OPTIONS, Options
+from treegen.learn.unfit_columns import counts_rows, why_unfit
+
+_ID3_MOST_VALUES = 10
+_FEWEST_TO_TELL = 10  # In fewer rows, a sum or a copy may be chance.
+_CONFLICTS = (
+    ("categorical", "numeric"),
+    ("exclude", "include"),
+    ("exclude", "features"),
+)
+
+
+def read_training_table(
+    data: object, options: Options, as_text: Collection[str], target: str | None
+) -> tuple[Table, Request]:
+    """The table without any row of totals, and the request that gathered its notices."""
+    source = as_source(data)
+    given = {name: value for name in FILE_OPTIONS if (value := getattr(options, name)) is not None}
+    if isinstance(source, TableFile):
+        if unset := {name: value for name, value in given.items() if getattr(source, name) is None}:
+            source = replace(source, **unset)
+    elif given:
+        raise TreegenError(f"{next(iter(given))} applies only to a file. Leave it out.")
+    request = Request(as_text=as_text, skip=options.exclude, target=target)
+    request.markers.add(options.missing)
+    (table,) = read_batches(source, request)
+    if table.from_file and table.n_rows > 2 and _ends_in_totals(table):
+        where = table.place(table.n_rows - 1)
+        request.notes.say(f"Left out {where} of {table.source}, which holds totals.")
+        table = table.take(slice(-1))
+    return table, request
+
+
+def _ends_in_totals(table: Table) -> bool:
+    filled = [
+        column for column in table.columns.values() if not column.take(slice(-1, None)).gaps()
+    ]
+    for first in filled[:1]:
+        if isinstance(first, Levels) and is_total(first.levels[first.codes[-1]]):
+            return bool(first.counts()[first.codes[-1]] == 1)
+    numbers = [column.values for column in filled if isinstance(column, Numbers)]
+    with np.errstate(all="ignore"):
+        sums = sum(
+            values[-1] > values[-2]
+            and abs(np.nansum(values[:-1], dtype=float) / values[-1] - 1) < 1e-6
+            and np.count_nonzero(values[:-1] > 0) >= _FEWEST_TO_TELL
+            and values[-1] > 2 * np.nanmax(values[:-1])
+            for values in numbers
+        )
+    return bool(sums and 2 * sums >= len(numbers))
+
+
+def spelled_as_in(table: Table, options: Options, target: str | None) -> Options:
+    """The options, with each column that they name spelled as the table spells it."""
+    lists = {}
+    for option in COLUMN_LISTS:
+        asked, known = getattr(options, option), set(table.names)
+        lists[option] = matching(asked, table.names) if asked else set()
+        for name in (name for name in asked if name not in known):
+            table.spelled(name)
+        if target in lists[option]:
+            raise TreegenError(f"{target!r} is the target. Set task to say how to read it.")
+    for one, other in _CONFLICTS:
+        for name in sorted(lists[one] & lists[other]):
+            raise TreegenError(f"Column {name!r} is under both {one} and {other}. Choose one.")
+    return msgspec.structs.replace(options, **{key: tuple(names) for key, names in lists.items()})
+
+
+def read_columns(
+    table: Table, spent: Collection[str | None], options: Options, notes: Notes
+) -> dict[str, Column]:
+    """The columns to learn from, as numbers or as categories."""
+    chosen, left_out = set(options.features), {*spent, *options.exclude}
+    numeric, categorical = set(options.numeric), set(options.categorical)
+    kept = {*options.include, *chosen, *numeric, *categorical}
+
+    def read(name: str, column: Column) -> Column:
+        if name in numeric:
+            return as_numbers(column, name, notes)
+        column = as_categories(column) if name in categorical else settle(column, name, notes)
+        if options.algorithm == "id3" and _has_few_whole_values(column):
+            return as_categories(column)
+        return column
+
+    columns, unfit = {}, {}
+    for name, raw in table.columns.items():
+        if not name and not raw.gaps().all():
+            notes.say("Left out a column with no name, which is usually a row number.")
+        if not name or name in left_out or (chosen and name not in chosen):
+            continue
+        reason = None if name in kept else why_unfit(raw, name)
+        if not reason:
+            column = read(name, raw)
+            if name not in kept and isinstance(raw, Levels) and isinstance(column, Numbers):
+                reason = why_unfit(column, name)
+        if reason:
+            unfit[name] = reason
+        else:
+            columns[name] = column
+    if not columns:
+        return {name: read(name, table.columns[name]) for name in unfit}
+    for name, reason in unfit.items():
+        raw = table.columns[name]
+        remark = isinstance(raw, Levels) and remark_on_numbers(raw)
+        reason += f" and is not numbers, {remark}" if remark and remark.startswith("as") else ""
+        notes.say(f"Left out column {name!r}, which {reason}. To keep it, list it under include.")
+    first = next(iter(columns))
+    if table.from_file and len(columns) > 1 and first not in kept and counts_rows(columns[first]):
+        notes.say(f"Column {first!r} counts the rows. If it only identifies them, exclude it.")
+    limits.COLUMNS.check(len(columns), "The table")
+    return columns
+
+
+def copies_of(target: Column, table: Table, options: Options, notes: Notes) -> list[str]:
+    """The columns that are a target which was given as values, so that it has no name to go by."""
+    if table.positional or len(table.columns) < 2:
+        return []
+    head, kept = _cells(target.take(slice(100))), {*options.include, *options.features}
+    copies = [
+        name
+        for name, column in table.columns.items()
+        if name not in kept
+        and _are_alike(_cells(column.take(slice(100))), head)
+        and _are_alike(_cells(column), _cells(target))
+    ]
+    if table.n_rows < _FEWEST_TO_TELL:
+        for name in copies:
+            notes.say(f"Column {name!r} equals the labels. If it is the target, exclude it.")
+        return []
+    for name in copies:
+        notes.say(
+            f"Left out column {name!r}, which equals the labels, so a tree would just read the "
+            "answer. To keep it, list it under include."
+        )
+    return copies
+
+
+def _cells(column: Column) -> Array:
+    """Each row's number, or else the hash of its text."""
+    if isinstance(column, Numbers):
+        return column.values
+    held = np.flatnonzero(column.counts())
+    keys = np.zeros(len(column.levels) + 1)
+    for code in held.tolist():
+        number = read_scalar(level := column.levels[code])
+        keys[code] = hash(str(level).strip()) if number is None else number
+    keys[-1] = np.nan
+    return keys[column.codes]
+
+
+def _are_alike(one: Array, other: Array) -> bool:
+    return bool(((one == other) | (np.isnan(one) & np.isnan(other))).all())
+
+
+def _has_few_whole_values(column: Column) -> bool:
+    if (
+        not isinstance(column, Numbers)
+        or len(np.unique(column.values[:1000])) > _ID3_MOST_VALUES + 1
+    ):
+        return False
+    distinct = np.unique(column.values[~column.gaps()]).astype(float)
+    return 0 < len(distinct) <= _ID3_MOST_VALUES and all(
+        v.is_integer() and abs(v) < 2**53 for v in distinct.tolist()
+    )
