@@ -192,6 +192,12 @@ class Model(Record):
     def _leaf_values(self) -> tuple[Value, ...]:
         return tuple(self._leaf_predictions.tolist())
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows. Drawing belongs to a higher layer, so it is imported late."""
+        from treegen.targets.diagram import notebook_html
+
+        return notebook_html(self)
+
     def __repr__(self) -> str:
         trees, leaves = counted(len(self.trees), "tree"), counted(self.n_leaves, "leaf", "leaves")
         return f"<treegen.Model: {self.task} of {self.target!r}, {trees}, {leaves}>"
