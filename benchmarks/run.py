@@ -20,6 +20,7 @@ SECTIONS = {
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "databases": "databases.main",
+    "auditing": "auditing.main",
     "memory": "footprint.memory",
     "startup": "footprint.startup",
 }

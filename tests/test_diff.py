@@ -16,7 +16,7 @@ from treegen.model.schema import Band, Feature
 from treegen.model.tree import Split
 
 THRESHOLDS = (0.0, 1.5, 2.0, math.inf)
-NUMBERS = [None, -1, 0, 1, 1.2, 1.7, 2, 2.5, 7, 9]
+NUMBERS = [None, -1, -0.5, 0, 1, 1.2, 1.7, 2, 2.5, 7, 9]
 EVERY_KIND_OF_ROW = [
     dict(zip(("a", "b", "colour", "size"), row, strict=True))
     for row in itertools.product(

@@ -9,11 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treegen.arrays import Floats
 from treegen.compiler import masks
 from treegen.compiler.conditions import Condition, Range
 from treegen.compiler.rules import RuleList
 from treegen.data.columns import Value
 from treegen.errors import TreegenError
+from treegen.importers.rule_tree import TooTangled, grow
+from treegen.model.schema import Feature
+
+_MOST_NODES = 100_000
 
 
 class Widened(NamedTuple):
@@ -68,7 +73,25 @@ def compact_rules(rules: RuleList) -> list[Widened]:
             if inside & own:
                 found.append(Widened(kept, label, _ids(rules, inside & own)))
                 own &= ~inside
-    return [*found, Widened((), default, _ids(rules, later))]
+    found.append(Widened((), default, _ids(rules, later)))
+    return _without_dead(found, samples, model.features)
+
+
+def _without_dead(
+    found: list[Widened], samples: dict[int, Floats], features: Sequence[Feature]
+) -> list[Widened]:
+    """Drop each rule that several earlier ones cover between them. One of those takes its ids."""
+    boxes = [{t.feature: masks.mask_of(t, samples[t.feature]) for t in r.tests} for r in found]
+    try:
+        grown = grow(boxes, samples, features, _MOST_NODES)
+    except TooTangled:
+        return found  # A dead rule changes no label.
+    live = {rule: found[rule] for rule in sorted(set(grown.winners))}
+    heirs = {b: a for a, b in grown.overlaps if b not in live and found[a].label == found[b].label}
+    for dead, heir in heirs.items():
+        ids = {*live[heir].replaces, *found[dead].replaces}
+        live[heir] = live[heir]._replace(replaces=tuple(sorted(ids)))
+    return list(live.values())
 
 
 def _loosenings(test: Condition) -> list[list[Condition]]:

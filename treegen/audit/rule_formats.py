@@ -22,8 +22,8 @@ from treegen.text import one_line, percent
 _MOST_IDS = 4
 _MARKDOWN = re.compile(r"[\\`*\[\]|~&$#!@:]|<(?![= ])|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
 _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "support": ("Rows", "{:,}".format),
-    "confidence": ("Right", percent),
+    "support": ("Support", "{:,}".format),
+    "confidence": ("Confidence", percent),
     "lift": ("Lift", "{:.2f}".format),
     "mean": ("Actual", "{:.6g}".format),
     "error": ("RMSE", "{:.4g}".format),
@@ -107,11 +107,11 @@ def as_text(listing: Listing) -> str:
 def as_markdown(listing: Listing) -> str:
     inert = functools.cache(lambda text: _MARKDOWN.sub(r"\\\g<0>", text))
     columns, conditions = _columns(listing), _brief(listing)
-    columns.append(("When", [" and ".join(texts) for texts in conditions], False))
+    when = [" **and** ".join(map(inert, texts)) for texts in conditions]
     rows = [
-        [inert(heading) for heading, _, _ in columns],
-        ["--:" if is_number else "---" for _, _, is_number in columns],
-        *zip(*(map(inert, cells) for _, cells, _ in columns), strict=True),
+        [*(inert(heading) for heading, _, _ in columns), "When"],
+        [*("--:" if is_number else "---" for _, _, is_number in columns), "---"],
+        *zip(*(map(inert, cells) for _, cells, _ in columns), when, strict=True),
     ]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return "\n\n".join([table, *map(inert, _notes(listing, conditions))]) + "\n"
@@ -132,7 +132,7 @@ def _facts(listing: Listing, rule: Rule) -> dict[str, Any]:
 def as_csv(listing: Listing) -> str:
     def cell(field: str, value: Any) -> Any:
         if isinstance(value, tuple):
-            value = (" and " if field == "conditions" else ", ").join(map(str, value))
+            value = (" AND " if field == "conditions" else ", ").join(map(str, value))
         is_live = isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@")
         return f"'{value}" if is_live else value
 
