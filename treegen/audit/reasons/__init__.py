@@ -1,0 +1,52 @@
+"""Why a model gives each row its prediction."""
+
+from typing import Any
+
+from treegen.audit.reasons.answers import Explanations
+from treegen.audit.reasons.ensembles import EnsembleExplainer
+from treegen.audit.reasons.trees import TreeExplainer
+from treegen.data.columns import Value
+from treegen.errors import TreegenError, suggestion
+from treegen.importers import load
+from treegen.model.model import Model
+
+TOP = 3
+
+
+def explain(
+    model: object,
+    data: object,
+    *,
+    label: Value | None = None,
+    top: int = TOP,
+    threads: int | None = None,
+) -> Explanations[Any]:
+    """An explanation for each row of `data`, by anything that `load` takes.
+
+    A single tree gives the row's rule, and the smallest change that alters the outcome. An ensemble
+    gives each column's contribution by path attribution (Saabas), and the `top` reasons.
+    With `label`, a tree seeks the change that gives that class, and an ensemble the reasons for it.
+    """
+    loaded = load(model)
+    return explainer(loaded, label, top).explain(loaded.read(data), threads)
+
+
+def explainer(model: Model, label: Value | None, top: int) -> TreeExplainer | EnsembleExplainer:
+    """Do once the work that depends on the model alone."""
+    if not isinstance(top, int) or top < 0:
+        raise TreegenError(f"top is {top!r}. Give the number of reasons, from 0 up.")
+    index = None if label is None else _class_index(model, label)
+    if model.is_single_tree:
+        return TreeExplainer(model, index)
+    return EnsembleExplainer(model, index, top)
+
+
+def _class_index(model: Model, label: Value) -> int:
+    if not model.labels:
+        raise TreegenError(f"A regression model has no class {label!r}. Leave that option out.")
+    if label in model.labels:
+        return model.labels.index(label)
+    names = list(map(str, model.labels))
+    if label not in names:
+        raise TreegenError(f"The model has no class {label!r}. {suggestion(label, names)}")
+    return names.index(label)

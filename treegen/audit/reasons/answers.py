@@ -1,0 +1,79 @@
+"""What the explanations of trees and of ensembles share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, overload
+
+import numpy as np
+
+from treegen.arrays import Array
+from treegen.data.columns import Column, Levels, Numbers, Value
+from treegen.model import branch_keys as keys
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+from treegen.targets.common import one_line
+
+Answer = TypeVar("Answer", covariant=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanations(Sequence[Answer]):
+    """An explanation for each row of a table. Each is made when it is asked for."""
+
+    predictions: Array
+    columns: dict[str, Column]  # What the CSV has after the prediction.
+    _of_row: Callable[[int], Answer]
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    @overload
+    def __getitem__(self, index: int) -> Answer: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Answer]: ...
+
+    def __getitem__(self, index: int | slice) -> Answer | list[Answer]:
+        rows = range(len(self))[index]
+        return self._of_row(rows) if isinstance(rows, int) else list(map(self._of_row, rows))
+
+    def to_dict(self) -> dict[str, Array]:
+        """The columns of the CSV, from which any library makes a data frame."""
+        return {"prediction": self.predictions} | {
+            name: column.values
+            if isinstance(column, Numbers)
+            else np.array([*column.levels, None], object)[column.codes]
+            for name, column in self.columns.items()
+        }
+
+    def __repr__(self) -> str:
+        return f"<treegen explanations of {len(self):,} rows: {', '.join(self.columns)}>"
+
+
+def cells(feature: Feature, column: Column) -> Levels:
+    """A column's values as the user gave them, but with numbers as numbers."""
+    if feature.kind == "number":
+        return Numbers(feature.numbers(column)).as_levels()
+    return column.as_levels()
+
+
+def cell(feature: Feature, column: Column, row: int) -> Value | None:
+    return entry(cells(feature, column.take(slice(row, row + 1))), 0)
+
+
+def entry(column: Levels, row: int) -> Value | None:
+    code = column.codes[row]
+    return None if code < 0 else column.levels[code]
+
+
+def spell(value: Value | None) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, float):
+        return keys.spell_number(value)
+    return '"missing"' if value == "missing" else one_line(keys.spell_value(value))
+
+
+def spell_prediction(model: Model, prediction: Value) -> str:
+    answer = one_line(prediction) if model.labels else f"{prediction:.6g}"
+    return f"{one_line(model.target)} = {answer}"

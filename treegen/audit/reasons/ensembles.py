@@ -1,0 +1,124 @@
+"""Why an ensemble answers as it does: what each column adds to the score."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from treegen.arrays import Floats, Ints
+from treegen.audit.reasons.answers import Explanations, cell, cells, entry, spell, spell_prediction
+from treegen.data.columns import Column, Levels, Numbers, Table, Value
+from treegen.model import links
+from treegen.model.contributions import METHOD, in_batches
+from treegen.model.model import Model
+from treegen.targets.common import one_line
+
+
+@dataclass(frozen=True)
+class ScoreExplanation:
+    """The baseline and the contributions add up to the score."""
+
+    prediction: Value
+    score: float  # Before any link function.
+    score_of: Value | None  # The class that a higher score favours. `None` for regression.
+    baseline: float
+    contributions: dict[str, float]  # For each column that the model uses.
+    reasons: tuple[str, ...]  # The strongest first, such as `Age = 30`.
+    reasons_for: Value | None  # The class that they favour.
+    values: dict[str, Value | None]  # The row's own.
+    _model: Model = field(repr=False, compare=False)
+    method: str = METHOD
+
+    def __str__(self) -> str:
+        lines = [spell_prediction(self._model, self.prediction)]
+        if self.reasons:
+            side = "" if self.reasons_for is None else f" for {one_line(self.reasons_for)}"
+            lines += [f"Top reasons{side}:", *(f"  {reason}" for reason in self.reasons)]
+        ranked = sorted(self.contributions.items(), key=lambda item: -abs(item[1]))
+        terms = [(self.baseline, "baseline")]
+        terms += [(amount, _fact(name, self.values[name])) for name, amount in ranked if amount]
+        owner = "" if self.score_of is None else f" of {one_line(self.score_of)}"
+        lines.append(f"The score{owner}, by {self.method}:")
+        lines += [f"  {amount:+12.6g}  {text}" for amount, text in terms]
+        return "\n".join([*lines, f"  {self.score:+12.6g}  in all"])
+
+
+def _fact(name: str, value: Value | None) -> str:
+    return f"{one_line(name)} " + ("is missing" if value is None else f"= {spell(value)}")
+
+
+class EnsembleExplainer:
+    def __init__(self, model: Model, label: int | None, top: int) -> None:
+        self._model, self._label = model, label
+        self._features = [model.features[index] for index in model.used_features]
+        self._top = min(top, len(self._features))
+
+    def explain(self, table: Table, threads: int | None = None) -> Explanations[ScoreExplanation]:
+        model, rows = self._model, np.arange(table.n_rows)
+        scores, columns = model.scores(table, threads=threads), model.used_columns(table)
+        predictions, favoured = model.decide(scores), links.winners(model, scores)
+        if self._label is not None:
+            favoured[:] = self._label
+        outputs = np.zeros_like(favoured) if model.has_border else favoured
+        score, (baseline, amounts) = scores[rows, outputs], self._contributions(table, outputs)
+        owners = Levels(outputs + model.has_border, model.labels)
+        places = self._strongest(amounts, favoured)
+        reasons = self._reasons(places, columns)
+
+        written: dict[str, Column] = {"score_of": owners} if model.labels else {}
+        written |= {"score": Numbers(score), "baseline": Numbers(baseline)}
+        for feature, amount in zip(self._features, amounts.T, strict=True):
+            written[f"contribution_{feature.name}"] = Numbers(amount)
+        if model.precision == "float32":
+            written["rounding"] = Numbers(score - (baseline + amounts.sum(axis=1)))
+        written |= {f"reason_{rank}": reason for rank, reason in enumerate(reasons, 1)}
+
+        def of_row(row: int) -> ScoreExplanation:
+            features = self._features
+            return ScoreExplanation(
+                predictions[row : row + 1].tolist()[0],
+                float(score[row]),
+                entry(owners, row) if model.labels else None,
+                float(baseline[row]),
+                dict(zip((f.name for f in features), amounts[row].tolist(), strict=True)),
+                tuple(str(text) for reason in reasons if (text := entry(reason, row))),
+                model.labels[favoured[row]] if model.labels else None,
+                {f.name: cell(f, c, row) for f, c in zip(features, columns, strict=True)},
+                model,
+            )
+
+        return Explanations(predictions, written, of_row)
+
+    def _contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
+        """The baseline and the contributions of one score for each row."""
+        baseline, amounts = np.empty(len(outputs)), np.empty((len(outputs), len(self._features)))
+        for rows, batch in in_batches(self._model, table):
+            baseline[rows] = batch.baseline[outputs[rows]]
+            amounts[rows] = batch.values[np.arange(len(batch.values)), outputs[rows]]
+        return baseline, amounts
+
+    def _strongest(self, amounts: Floats, favoured: Ints) -> Ints:
+        """For each rank and row, the place of a column, or -1 where no more speak for the class."""
+        model, rows = self._model, np.arange(len(amounts))
+        sides = 2 * favoured[:, None] - 1 if model.has_border else 1
+        strength = amounts * sides if model.labels else np.abs(amounts)
+        places = np.empty((self._top, len(rows)), np.int64)
+        for rank in range(self._top):
+            best = strength.argmax(axis=1)
+            places[rank] = np.where(strength[rows, best] > 0, best, -1)
+            strength[rows, best] = 0
+        return places
+
+    def _reasons(self, places: Ints, columns: list[Column]) -> list[Levels]:
+        reasons = []
+        for chosen in places:
+            codes = np.full(len(chosen), -1)
+            texts: list[str] = []
+            for place in np.unique(chosen[chosen >= 0]).tolist():
+                feature, rows = self._features[place], np.flatnonzero(chosen == place)
+                found = cells(feature, columns[place].take(rows))
+                used, inverse = np.unique(found.codes, return_inverse=True)
+                codes[rows] = len(texts) + inverse
+                values = (*found.levels, None)
+                texts += [_fact(feature.name, values[code]) for code in used.tolist()]
+            reasons.append(Levels(codes, tuple(texts)))
+        return reasons

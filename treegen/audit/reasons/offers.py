@@ -1,0 +1,133 @@
+"""The values that a change may give a column, so that it meets a condition."""
+
+import enum
+import functools
+import itertools
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.compiler.conditions import Condition, Members, Range
+from treegen.data.columns import Levels, Value
+from treegen.model.schema import UNSEEN, Feature
+
+_LARGEST = sys.float_info.max
+_ZERO = 1e-30  # LightGBM writes 1e-35 for a threshold of zero.
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 6  # After the first digit of the scale. More is float32's noise.
+
+
+class Move(enum.IntEnum):
+    RAISE = 0
+    LOWER = 1
+    SET = 2  # For categories and gaps, which have no order.
+
+
+class Span(NamedTuple):
+    """Both ends are included."""
+
+    first: float
+    last: float
+
+
+class Offers:
+    """Ordinary values are known categories, and numbers that are whole if the column's are."""
+
+    def __init__(self, feature: Feature, thresholds: Iterable[float]) -> None:
+        self.feature = feature
+        marks = [0.0, *(t for t in thresholds if _ZERO < abs(t) < math.inf)]
+        self.scale = min(max(marks) - min(marks), _LARGEST) or 1.0
+
+    def reach(self, condition: Condition) -> Span | None:
+        """The least and greatest ordinary values that meet a condition. Categories give NaN."""
+        if isinstance(condition, Members):
+            return None if self._category(condition) is None else Span(math.nan, math.nan)
+        spans = self._spans(condition, self.feature.whole)
+        return Span(spans[0].first, spans[-1].last) if spans else None
+
+    def value(self, condition: Condition, move: Move) -> Value | None:
+        if self.reach(condition) is None:
+            return self.last_resorts(condition)[0]
+        if isinstance(condition, Members):
+            return self._category(condition)
+        number = self._number(self._spans(condition, self.feature.whole), move)
+        return int(number) if self.feature.whole and abs(number) < 2**53 else number
+
+    def last_resorts(self, condition: Condition) -> list[Value | None]:
+        """What meets a condition that no ordinary value does. `None` is missing."""
+        found: list[Value | None] = []
+        if isinstance(condition, Range) and (spans := self._spans(condition, whole=False)):
+            found.append(self._number(spans, Move.SET))
+        if condition.missing:
+            found.append(None)
+        if isinstance(condition, Range):
+            return found + [math.inf] * condition.holds(math.inf)
+        return found + self._unseen * condition.negated
+
+    def _spans(self, condition: Range, whole: bool) -> list[Span]:
+        """The finite numbers of a range, less those that the model reads as missing."""
+        bands = self.feature.bands
+        lows = [-math.inf, *(band.high for band in bands)]
+        highs = [*(math.nextafter(band.low, -math.inf) for band in bands), _LARGEST]
+        spans = []
+        for low, high in zip(lows, highs, strict=True):
+            first = math.nextafter(max(low, condition.low), math.inf)
+            last = min(high, condition.high)
+            if whole and first <= last:
+                first, last = float(math.ceil(first)), float(math.floor(last))
+            if first <= last:
+                spans.append(Span(first, last))
+        return spans
+
+    def _number(self, spans: list[Span], move: Move) -> float:
+        first, last = spans[0 if move == Move.RAISE else -1]
+        if move != Move.RAISE and last < _LARGEST:
+            return 0.0 - self._rounded_up(-last, -first)
+        return self._rounded_up(first, last) if first > -_LARGEST else 0.0
+
+    def _rounded_up(self, first: float, last: float) -> float:
+        """A short number at the start of a span, with as many decimals as its threshold."""
+        if self.feature.whole and first.is_integer():
+            return first
+        size = Decimal(self.scale).adjusted()
+        exact = Fraction(repr(first))
+        plain = round(exact, _MOST_DIGITS - size)
+        for decimals in itertools.count(_FEWEST_DIGITS - size):
+            step = Fraction(10) ** -decimals
+            number = math.ceil(exact / step) * step
+            if plain % step == 0 and number <= Fraction(repr(last)):
+                return float(number)
+        raise AssertionError("The first number itself has only so many decimals.")
+
+    def _category(self, condition: Members) -> Value | None:
+        codes = self._spellings if condition.negated else sorted(condition.codes)
+        fitting = (code for code in codes if code in self._spellings and condition.holds(code))
+        return next((self._spellings[code] for code in fitting), None)
+
+    @functools.cached_property
+    def _spellings(self) -> dict[int, Value]:
+        """For each category that a row can have, a value that the model reads as it."""
+        inside = [end for band in self.feature.bands for end in band[:2]]
+        found: dict[int, Value] = {}
+        for value, code in self._read([*self.feature.categories, *inside]):
+            if code >= 0:
+                found.setdefault(int(code), value)
+        return found
+
+    @functools.cached_property
+    def _unseen(self) -> list[Value | None]:
+        """One value that is no category, if there can be one."""
+        count = len(self.feature.categories) + 1
+        tried: list[Value] = ["other", *(f"other {n}" for n in range(2, count + 1))]
+        if not self.feature.is_text:
+            beyond = (math.nextafter(band.high, math.inf) for band in self.feature.bands)
+            tried = [*range(count), *beyond, -_LARGEST]
+        return [value for value, code in self._read(tried) if code == UNSEEN][:1]  # type: ignore[return-value]
+
+    def _read(self, values: list[Value]) -> Iterator[tuple[Value, float]]:
+        codes = self.feature.encode(Levels(np.arange(len(values)), tuple(values)))
+        return zip(values, codes.tolist(), strict=True)
