@@ -1,5 +1,75 @@
-"""The explain command."""
+"""The command that says why each row gets its prediction."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import treegen
+from treegen.audit.reasons import TOP, explainer
+from treegen.cli.arguments import AllowPickle, ModelFile
+from treegen.cli.output import Output, csv_output, emit, protect
+from treegen.cli.reading import PLAIN, DataFile, Reading
+from treegen.data.columns import Table
+from treegen.errors import TreegenError, counted, notify
+from treegen.model.contributions import METHOD
 
 
-def explain() -> None:
-    raise NotImplementedError
+def explain(
+    model: ModelFile,
+    data: DataFile,
+    /,
+    *,
+    output: Output = None,
+    row: int | None = None,
+    label: Annotated[str | None, Parameter(name="--class", alias="--label")] = None,
+    top: int = TOP,
+    allow_pickle: AllowPickle = False,
+    reading: Reading = PLAIN,
+) -> None:
+    """Say why each row of a table gets its prediction, as CSV.
+
+    A single tree gives the row's rule, and the smallest change of inputs that alters the outcome.
+    An ensemble gives each column's contribution to the score, by path attribution (Saabas), and
+    the top reasons.
+
+    Parameters
+    ----------
+    output
+        The file to write, in place of standard output.
+    row
+        Explain only this row, counted from 1, in words.
+    label
+        For a tree, seek the change that gives this class. For an ensemble, give the reasons for
+        this class, in place of the predicted one.
+    top
+        How many reasons an ensemble gives; 3 by default.
+    """
+    source = reading.table(data)
+    protect([model, source], [output])
+    loaded = treegen.load(model, allow_pickle=allow_pickle)
+    reasons = explainer(loaded, label, top)
+    if row is not None:
+        (found,) = reasons.explain(_one_row(loaded.batches(source), row))
+        emit(f"Row {row:,}: {found}\n", output)
+        return
+    with csv_output(output) as out:
+        for table in loaded.batches(source):
+            batch = reasons.explain(table)
+            out.write({"prediction": batch.predictions, **batch.columns})
+    if not loaded.is_single_tree:
+        notify(f"The contributions are by {METHOD}, in units of the raw score.")
+
+
+def _one_row(tables: Iterable[Table], number: int) -> Table:
+    if number < 1:
+        raise TreegenError(f"There is no row {number}. The row below the column names is row 1.")
+    passed = 0
+    for table in tables:
+        if number <= passed + table.n_rows:
+            row = slice(number - passed - 1, number - passed)
+            columns = {name: column.take(row) for name, column in table.columns.items()}
+            return replace(table, columns=columns, n_rows=1)
+        passed += table.n_rows
+    raise TreegenError(f"The table has {counted(passed, 'row')}. Choose one of them with --row.")

@@ -1,0 +1,119 @@
+"""`treegen explain` from file to file, against scikit-learn and XGBoost with pandas.
+
+Each side is a process of its own, so its time includes starting, reading and writing.
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from report import print_head, print_row
+
+import treegen
+
+ROWS, TRAINING_ROWS, ENSEMBLE_ROWS = 1_000_000, 200_000, 200_000
+# Each gives treegen's options. The peer gets as many leaves, and the same depth limit.
+TREES = {
+    "Default tree": {},
+    "Depth 10": {"max_depth": 10, "prune": "none"},
+    "5,000 leaves": {"max_leaves": 5000, "prune": "none"},
+}
+
+_READ = """
+import pickle, sys
+import numpy as np, pandas as pd
+model, kinds = pickle.load(open(sys.argv[1], "rb"))
+x = pd.read_csv(sys.argv[2], dtype=kinds)
+"""
+# Quicker than a path for every row: word each leaf's path once, from one row that reaches it.
+_PATHS = """
+for name in kinds:
+    x[name] = x[name].cat.codes
+leaves, first, codes = np.unique(model.apply(x), return_index=True, return_inverse=True)
+tree, paths = model.tree_, model.decision_path(x.iloc[first])
+names, left, cuts = x.columns[tree.feature].tolist(), tree.children_left, tree.threshold
+word = lambda a, b: f"{names[a]} {'<=' if b == left[a] else '>'} {cuts[a]:.6g}"
+texts = [" and ".join(map(word, p, p[1:])) for p in np.split(paths.indices, paths.indptr[1:-1])]
+labels = model.classes_[tree.value[leaves, 0].argmax(axis=1)]
+columns = {"prediction": labels, "rule": leaves, "conditions": np.array(texts, object)}
+pd.DataFrame({name: c[codes] for name, c in columns.items()}).to_csv(sys.argv[3], index=False)
+"""
+_CONTRIBUTIONS = """
+import xgboost
+matrix = xgboost.DMatrix(x, enable_categorical=True)
+found = pd.DataFrame(model.predict(matrix, pred_contribs=True, approx_contribs=True))
+found["score"] = found.sum(axis=1)
+found.to_csv(sys.argv[3], index=False)
+"""
+
+
+def mixed_table() -> tuple[pd.DataFrame, np.ndarray]:
+    """12 columns of fractions, 4 of whole numbers and 4 of categories. Every other has gaps."""
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({f"x{n}": rng.normal(size=ROWS).round(3) for n in range(12)})
+    signal = np.sin(x * (1 + np.arange(12) / 6)).sum(axis=1).to_numpy()
+    for n, size in enumerate((3, 8, 20, 60)):
+        x[f"n{n}"], codes = rng.integers(0, 90, ROWS), rng.integers(0, size, ROWS)
+        x[f"c{n}"] = pd.Categorical.from_codes(codes, [f"kind{k}" for k in range(size)])
+        signal = signal + x[f"n{n}"].to_numpy() / 40 + 0.7 * rng.normal(size=size)[codes]
+    for name in [*x.columns[:12:2], "n0", "n2", "c0", "c2"]:
+        x[name] = x[name].mask(rng.random(ROWS) < 0.05)
+    return x, (signal + rng.normal(size=ROWS) > np.median(signal)).astype(int)
+
+
+def measure(*arguments: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of one Python process."""
+    # A child's peak starts from its parent's size, so a small process stands between.
+    watcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-S", "-c", watcher, sys.executable, *map(str, arguments)]
+    start = time.perf_counter()
+    peak = int(subprocess.run(command, check=True, capture_output=True).stdout)
+    return time.perf_counter() - start, peak / 1024
+
+
+def compare(name: str, model: treegen.Model, peer: object, script: str, data: Path) -> None:
+    ours, theirs, output = (data.with_name(file) for file in ("model.json", "peer.pkl", "out.csv"))
+    model.save(ours)
+    theirs.write_bytes(pickle.dumps(peer))
+    command = ("-m", "treegen", "explain", ours, data, "-o", output)
+    seconds, peak = min(measure(*command) for _ in range(2))
+    peer_seconds, peer_peak = measure("-c", _READ + script, theirs, data, output)
+    times = [f"{seconds:.1f} s", f"{peer_seconds:.1f} s", f"{peer_seconds / seconds:.1f}×"]
+    print_row([name, f"{model.n_leaves:,}", *times, f"{peak:.0f} MB", f"{peer_peak:.0f} MB"])
+    output.unlink()
+
+
+def main(only: str = "") -> None:
+    from sklearn.tree import DecisionTreeClassifier
+    from xgboost import XGBClassifier
+
+    table, labels = mixed_table()
+    x, y = table[:TRAINING_ROWS], labels[:TRAINING_ROWS]
+    kinds = dict(x.select_dtypes("category").dtypes)
+    coded = x.assign(**{name: x[name].cat.codes for name in kinds})
+    print_head(["Model", "Leaves", "treegen", "Peer", "Speed", "Memory", "Peer's memory"])
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data.csv")
+        table.to_csv(data, index=False)
+        for name in (name for name in TREES if only in name):
+            model = treegen.train(x, y, **TREES[name])
+            sizes = {"max_leaf_nodes": model.n_leaves, "max_depth": TREES[name].get("max_depth")}
+            peer = DecisionTreeClassifier(**sizes, random_state=0).fit(coded, y)
+            compare(name, model, (peer, kinds), _PATHS, data)
+        if only in (name := f"XGBoost, 100 trees, {ENSEMBLE_ROWS:,} rows"):
+            table[:ENSEMBLE_ROWS].to_csv(data, index=False)
+            boosted = XGBClassifier(n_estimators=100, enable_categorical=True).fit(x, y)
+            peer = boosted.get_booster()
+            compare(name, treegen.load(boosted), (peer, kinds), _CONTRIBUTIONS, data)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
