@@ -11,8 +11,7 @@ import pytest
 from support import FEATURES, model_of, random_classifier, random_nodes, random_rows
 
 import treegen
-from treegen import kernels
-from treegen.audit.reasons import explain
+from treegen import explain, kernels
 from treegen.compiler.rules import RuleList
 from treegen.model.schema import Band, Feature
 from treegen.model.tree import Split
@@ -191,11 +190,25 @@ def test_an_unseen_category_is_the_last_resort():
 
 
 def test_bounds_are_true_of_a_fraction_in_a_whole_column():
-    values = [30, 30.2, 30.5, 30.7, 31]
-    found = explain(one_split(Feature("v", whole=True), 30.5), {"v": values})
-    for value, text in zip(values, found.to_dict()["conditions"], strict=True):
-        sign, bound = re.match(r"v ([<>]=?) (\S+)", text).groups()
-        assert eval(f"{value} {sign} {bound}")
+    found = explain(one_split(Feature("v", whole=True), 30.5), {"v": [30, 30.2, 30.7, 31]})
+    texts = ["v <= 30 or missing", "v <= 30.5 or missing", "v > 30.5", "v > 30"]
+    assert found.to_dict()["conditions"].tolist() == texts
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_condition_is_true_of_its_row(seed):
+    rng, features = random.Random(seed), (Feature("a"), Feature("b", whole=True))
+    root = random_nodes(rng, 6, lambda: rng.choice([X, Y, Z]), MARKS[:-1], features)
+    values = [*ORDINARY["real"], *range(-3, 10), None]
+    rows = [{"a": rng.choice(values), "b": rng.choice(values)} for _ in range(100)]
+    found = explain(model_of([root], features, labels=LABELS), rows)
+    for row, explanation in zip(rows, found, strict=True):
+        for text in explanation.conditions:
+            if row[re.search(r"\b[ab]\b", text)[0]] is None:
+                assert text.endswith((" or missing", " is missing"))
+            else:
+                code = text.removesuffix(" or missing").replace(" = ", " == ")
+                assert eval(code, {"missing": None}, row), text
 
 
 def test_wide_and_deep_trees():

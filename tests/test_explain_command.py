@@ -32,7 +32,9 @@ def files(tmp_path):
 def loans():
     features = (Feature("age", whole=True), Feature("job", "category", ("cook", "nurse")))
     by_job = Split(1, [NO, YES], 0, 0.0, 0, {0: 0, 1: 1})
-    return model_of([Split(0, [NO, by_job], 0, 30.5)], features, labels=("no", "yes"), target="loan")
+    return model_of(
+        [Split(0, [NO, by_job], 0, 30.5)], features, labels=("no", "yes"), target="loan"
+    )
 
 
 def test_a_tree(files, loans):

@@ -6,7 +6,7 @@ import pytest
 from support import PENGUINS, model_of
 
 import treegen
-from treegen.audit.reasons import explain
+from treegen import explain
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
 

@@ -2,6 +2,7 @@
 
 from treegen.audit.comparison import Comparison
 from treegen.audit.diff import diff
+from treegen.audit.reasons import explain
 from treegen.audit.rules import Rule, extract_rules
 from treegen.errors import TreegenError
 from treegen.importers import load
@@ -19,6 +20,7 @@ __all__ = [
     "Verification",
     "diff",
     "entropy",
+    "explain",
     "export",
     "extract_rules",
     "gain_ratio",

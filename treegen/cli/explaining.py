@@ -1,7 +1,6 @@
 """The command that says why each row gets its prediction."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -68,8 +67,6 @@ def _one_row(tables: Iterable[Table], number: int) -> Table:
     passed = 0
     for table in tables:
         if number <= passed + table.n_rows:
-            row = slice(number - passed - 1, number - passed)
-            columns = {name: column.take(row) for name, column in table.columns.items()}
-            return replace(table, columns=columns, n_rows=1)
+            return table.take(slice(number - passed - 1, number - passed))
         passed += table.n_rows
     raise TreegenError(f"The table has {counted(passed, 'row')}. Choose one of them with --row.")

@@ -1,17 +1,18 @@
 """What the explanations of trees and of ensembles share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, overload
 
 import numpy as np
 
 from treegen.arrays import Array
+from treegen.compiler.phrases import spell_category, spell_name
 from treegen.data.columns import Column, Levels, Numbers, Value
-from treegen.model import branch_keys as keys
+from treegen.model.branch_keys import spell_number
 from treegen.model.model import Model
 from treegen.model.schema import Feature
-from treegen.targets.common import one_line
+from treegen.text import one_line
 
 Answer = TypeVar("Answer", covariant=True)
 
@@ -66,12 +67,14 @@ def entry(column: Levels, row: int) -> Value | None:
     return None if code < 0 else column.levels[code]
 
 
-def spell(value: Value | None) -> str:
-    if value is None:
-        return "missing"
-    if isinstance(value, float):
-        return keys.spell_number(value)
-    return '"missing"' if value == "missing" else one_line(keys.spell_value(value))
+def spell(value: Value) -> str:
+    return spell_number(value) if isinstance(value, float) else spell_category(value)
+
+
+def facts(name: str, values: Iterable[Value | None]) -> list[str]:
+    """`Age = 30`, or `Age is missing`, for each value of a column."""
+    name = spell_name(name)
+    return [f"{name} is missing" if v is None else f"{name} = {spell(v)}" for v in values]
 
 
 def spell_prediction(model: Model, prediction: Value) -> str:

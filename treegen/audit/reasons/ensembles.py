@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from treegen.arrays import Floats, Ints
-from treegen.audit.reasons.answers import Explanations, cell, cells, entry, spell, spell_prediction
+from treegen.audit.reasons.answers import Explanations, cell, cells, entry, facts, spell_prediction
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model import links
 from treegen.model.contributions import METHOD, in_batches
 from treegen.model.model import Model
-from treegen.targets.common import one_line
+from treegen.text import one_line
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,11 @@ class ScoreExplanation:
             lines += [f"Top reasons{side}:", *(f"  {reason}" for reason in self.reasons)]
         ranked = sorted(self.contributions.items(), key=lambda item: -abs(item[1]))
         terms = [(self.baseline, "baseline")]
-        terms += [(amount, _fact(name, self.values[name])) for name, amount in ranked if amount]
+        terms += [(part, facts(name, [self.values[name]])[0]) for name, part in ranked if part]
         owner = "" if self.score_of is None else f" of {one_line(self.score_of)}"
         lines.append(f"The score{owner}, by {self.method}:")
         lines += [f"  {amount:+12.6g}  {text}" for amount, text in terms]
         return "\n".join([*lines, f"  {self.score:+12.6g}  in all"])
-
-
-def _fact(name: str, value: Value | None) -> str:
-    return f"{one_line(name)} " + ("is missing" if value is None else f"= {spell(value)}")
 
 
 class EnsembleExplainer:
@@ -119,6 +115,6 @@ class EnsembleExplainer:
                 used, inverse = np.unique(found.codes, return_inverse=True)
                 codes[rows] = len(texts) + inverse
                 values = (*found.levels, None)
-                texts += [_fact(feature.name, values[code]) for code in used.tolist()]
+                texts += facts(feature.name, [values[code] for code in used.tolist()])
             reasons.append(Levels(codes, tuple(texts)))
         return reasons

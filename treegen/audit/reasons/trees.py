@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from treegen.arrays import Array, Flags, Ints
-from treegen.audit.reasons.answers import Explanations, cell, spell, spell_prediction
+from treegen.audit.reasons.answers import Explanations, cell, facts, spell, spell_prediction
 from treegen.audit.reasons.offers import Offers
 from treegen.audit.reasons.search import NONE, ChangeSearch
-from treegen.audit.rules import describe
 from treegen.compiler.conditions import Condition
+from treegen.compiler.phrases import describe, spell_name
 from treegen.compiler.rules import RuleList
 from treegen.compiler.steps import in_order
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model.model import Model
-from treegen.targets.common import one_line
+from treegen.text import one_line
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class RuleExplanation:
         lines += [f"  {'and' if i else ' if'} {text}" for i, text in enumerate(self.conditions)]
         if self.values:
             lines.append("The row has:")
-            lines += [f"  {one_line(name)} = {spell(value)}" for name, value in self.values.items()]
+            lines += [f"  {facts(name, [value])[0]}" for name, value in self.values.items()]
         goal = "another outcome" if self._sought is None else one_line(self._sought)
         if self.change:
             outcome = spell_prediction(self._model, self.change.prediction)
@@ -62,7 +62,7 @@ class TreeExplainer:
         """A change must lead to the class with the index `label`, or else to any other outcome."""
         self._model, self._label = model, label
         tree, rules = model.trees[0], RuleList(model)
-        root = rules._roots[0]
+        root = rules.roots[0]
         self._rule_of_leaf = rules.rule_of_leaf[0]
         self._paths = [path for _, path in rules.paths()]
         self._path_of_leaf = np.zeros(tree.n_leaves, np.int64)
@@ -142,8 +142,8 @@ class TreeExplainer:
         offers = self._offers[condition.feature]
         name, value = offers.feature.name, offers.value(condition, move)
         if value is None:
-            return name, None, f"make {one_line(name)} missing"
-        return name, value, f"{move.name.lower()} {one_line(name)} to {spell(value)}"
+            return name, None, f"make {spell_name(name)} missing"
+        return name, value, f"{move.name.lower()} {spell_name(name)} to {spell(value)}"
 
     def _change(self, leaf: int, edits: list[int]) -> Change:
         return Change(
