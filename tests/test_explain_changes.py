@@ -183,6 +183,15 @@ def test_a_gap_is_the_last_resort():
     assert explain(model, row)[0].change.text == "make a missing"
 
 
+def test_markers_of_gaps_are_not_offered_as_values():
+    table = {"job": ["cook", "nurse", "unknown"] * 9, "age": [1, 1, 1] * 9}
+    model = treegen.train(table, [0, 0, 1] * 9, missing=["unknown"], algorithm="cart")
+    assert explain(model, table)[0].change.values == {"job": None}
+    table = {"age": [1, 3, 2, 1, 3] * 9}
+    model = treegen.train(table, [0, 1, 0, 0, 1] * 9, missing=[2], algorithm="cart")
+    assert [e.change.values for e in explain(model, table)[:2]] == [{"age": 3}, {"age": 1}]
+
+
 def test_an_unseen_category_is_the_last_resort():
     feature = Feature("job", "category", ("cook", "other"))
     model = model_of([Split(0, [X, Y], 0, 0.0, 1, {0: 0, 1: 0})], (feature,), labels=LABELS)

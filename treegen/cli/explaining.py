@@ -55,8 +55,7 @@ def explain(
         return
     with csv_output(output) as out:
         for table in loaded.batches(source):
-            batch = reasons.explain(table)
-            out.write({"prediction": batch.predictions, **batch.columns})
+            out.write(reasons.explain(table).columns)
     if not loaded.is_single_tree:
         notify(f"The contributions are by {METHOD}, in units of the raw score.")
 

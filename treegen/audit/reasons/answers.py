@@ -21,12 +21,11 @@ Answer = TypeVar("Answer", covariant=True)
 class Explanations(Sequence[Answer]):
     """An explanation for each row of a table. Each is made when it is asked for."""
 
-    predictions: Array
-    columns: dict[str, Column]  # What the CSV has after the prediction.
+    columns: dict[str, Column]  # What the CSV holds.
     _of_row: Callable[[int], Answer]
 
     def __len__(self) -> int:
-        return len(self.predictions)
+        return len(self.columns["prediction"])
 
     @overload
     def __getitem__(self, index: int) -> Answer: ...
@@ -40,15 +39,19 @@ class Explanations(Sequence[Answer]):
 
     def to_dict(self) -> dict[str, Array]:
         """The columns of the CSV, from which any library makes a data frame."""
-        return {"prediction": self.predictions} | {
-            name: column.values
-            if isinstance(column, Numbers)
-            else np.array([*column.levels, None], object)[column.codes]
-            for name, column in self.columns.items()
-        }
+        return {name: _as_array(column) for name, column in self.columns.items()}
 
     def __repr__(self) -> str:
         return f"<treegen explanations of {len(self):,} rows: {', '.join(self.columns)}>"
+
+
+def _as_array(column: Column) -> Array:
+    if isinstance(column, Numbers):
+        return column.values
+    kinds = set(map(type, column.levels))
+    is_plain = len(kinds) == 1 and kinds != {str} and not column.gaps().any()
+    values = np.array(column.levels) if is_plain else np.array([*column.levels, None], object)
+    return values[column.codes]
 
 
 def cells(feature: Feature, column: Column) -> Levels:

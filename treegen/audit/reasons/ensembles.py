@@ -51,16 +51,20 @@ class EnsembleExplainer:
     def explain(self, table: Table, threads: int | None = None) -> Explanations[ScoreExplanation]:
         model, rows = self._model, np.arange(table.n_rows)
         scores, columns = model.scores(table, threads=threads), model.used_columns(table)
-        predictions, favoured = model.decide(scores), links.winners(model, scores)
-        if self._label is not None:
-            favoured[:] = self._label
+        winners = links.winners(model, scores)
+        favoured = winners if self._label is None else np.full_like(winners, self._label)
+        numbers = None if model.labels else model.decide(scores)
         outputs = np.zeros_like(favoured) if model.has_border else favoured
         score, (baseline, amounts) = scores[rows, outputs], self._contributions(table, outputs)
         owners = Levels(outputs + model.has_border, model.labels)
         places = self._strongest(amounts, favoured)
         reasons = self._reasons(places, columns)
 
-        written: dict[str, Column] = {"score_of": owners} if model.labels else {}
+        written: dict[str, Column] = (
+            {"prediction": Levels(winners, model.labels), "score_of": owners}
+            if numbers is None
+            else {"prediction": Numbers(numbers)}
+        )
         written |= {"score": Numbers(score), "baseline": Numbers(baseline)}
         for feature, amount in zip(self._features, amounts.T, strict=True):
             written[f"contribution_{feature.name}"] = Numbers(amount)
@@ -71,7 +75,7 @@ class EnsembleExplainer:
         def of_row(row: int) -> ScoreExplanation:
             features = self._features
             return ScoreExplanation(
-                predictions[row : row + 1].tolist()[0],
+                model.labels[winners[row]] if numbers is None else float(numbers[row]),
                 float(score[row]),
                 entry(owners, row) if model.labels else None,
                 float(baseline[row]),
@@ -82,7 +86,7 @@ class EnsembleExplainer:
                 model,
             )
 
-        return Explanations(predictions, written, of_row)
+        return Explanations(written, of_row)
 
     def _contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
         """The baseline and the contributions of one score for each row."""

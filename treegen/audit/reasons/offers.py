@@ -110,11 +110,11 @@ class Offers:
 
     @functools.cached_property
     def _spellings(self) -> dict[int, Value]:
-        """For each category that a row can have, a value that the model reads as it."""
+        """For each category but markers of gaps, a value that the model reads as it."""
         inside = [end for band in self.feature.bands for end in band[:2]]
         found: dict[int, Value] = {}
         for value, code in self._read([*self.feature.categories, *inside]):
-            if code >= 0:
+            if code >= 0 and value not in self.feature.markers:
                 found.setdefault(int(code), value)
         return found
 
@@ -126,7 +126,7 @@ class Offers:
         if not self.feature.is_text:
             beyond = (math.nextafter(band.high, math.inf) for band in self.feature.bands)
             tried = [*range(count), *beyond, -_LARGEST]
-        return [value for value, code in self._read(tried) if code == UNSEEN][:1]  # type: ignore[return-value]
+        return next(([value] for value, code in self._read(tried) if code == UNSEEN), [])
 
     def _read(self, values: list[Value]) -> Iterator[tuple[Value, float]]:
         codes = self.feature.encode(Levels(np.arange(len(values)), tuple(values)))

@@ -64,14 +64,14 @@ class TreeExplainer:
         tree, rules = model.trees[0], RuleList(model)
         root = rules.roots[0]
         self._rule_of_leaf = rules.rule_of_leaf[0]
+        self._rule_ids = tuple(self._rule_of_leaf.tolist())
         self._paths = [path for _, path in rules.paths()]
         self._path_of_leaf = np.zeros(tree.n_leaves, np.int64)
         for path, end in enumerate(step for step in in_order(root) if not step.branches):
             self._path_of_leaf[end.leaves] = path
-        self._predictions = model.decide(tree.values)
         answers = tree.values.argmax(axis=1) if model.labels else tree.values[:, 0]
         _, examples, self._outcomes = np.unique(answers, return_index=True, return_inverse=True)
-        self._answers: tuple[Value, ...] = tuple(self._predictions[examples].tolist())
+        self._answers: tuple[Value, ...] = tuple(model.decide(tree.values[examples]).tolist())
         self._offers = {
             index: Offers(model.features[index], tree.threshold[tree.feature == index].tolist())
             for index in model.used_features
@@ -93,16 +93,16 @@ class TreeExplainer:
         changes = self._change_texts(found[:, 1:])
         paths, exact = self._path_of_leaf[leaves], self._has_fractions(encoded, table.n_rows)
         targets = np.where(changes.gaps(), NONE, self._search.leaves(found[:, 0]))
-        outcomes, rules = np.append(self._outcomes, NONE), np.append(self._rule_of_leaf, 0)
+        outcomes = np.append(self._outcomes, NONE)
         kinds, codes = np.unique(2 * paths + exact, return_inverse=True)
         texts = tuple(self._conditions_text(*divmod(kind, 2)) for kind in kinds.tolist())
-        rule_ids, rule_codes = np.unique(rules, return_inverse=True)
         written: dict[str, Column] = {
-            "rule": Numbers(rules[leaves]),
+            "prediction": Levels(outcomes[leaves], self._answers),
+            "rule": Numbers(self._rule_of_leaf[leaves]),
             "conditions": Levels(codes, texts),
             "change": changes,
             "new_prediction": Levels(outcomes[targets], self._answers),
-            "new_rule": Levels(rule_codes[targets] - 1, tuple(rule_ids[1:].tolist())),
+            "new_rule": Levels(targets, self._rule_ids),
         }
 
         def of_row(row: int) -> RuleExplanation:
@@ -111,7 +111,7 @@ class TreeExplainer:
             features = {c.feature: model.features[c.feature] for c in read}
             return RuleExplanation(
                 self._answers[self._outcomes[leaves[row]]],
-                int(rules[leaves[row]]),
+                self._rule_ids[leaves[row]],
                 tuple(self._describe(condition, bool(exact[row])) for condition in path),
                 self._change(int(targets[row]), edits) if edits else None,
                 {f.name: cell(f, columns[index], row) for index, f in features.items()},
@@ -119,7 +119,7 @@ class TreeExplainer:
                 None if self._label is None else model.labels[self._label],
             )
 
-        return Explanations(self._predictions[leaves], written, of_row)
+        return Explanations(written, of_row)
 
     def _has_fractions(self, encoded: dict[int, Array], n_rows: int) -> Flags:
         """The rows of which a whole-number bound, such as `<= 30` for 30.5, may be untrue."""
@@ -149,7 +149,7 @@ class TreeExplainer:
         return Change(
             {name: value for name, value, _ in map(self._edit, edits)},
             self._answers[self._outcomes[leaf]],
-            int(self._rule_of_leaf[leaf]),
+            self._rule_ids[leaf],
             " and ".join(self._edit(edit)[2] for edit in edits),
         )
 
