@@ -1,6 +1,5 @@
 """Rules laid out as text, Markdown, CSV and JSON."""
 
-import csv
 import functools
 import io
 import json
@@ -125,22 +124,18 @@ def _fields(listing: Listing) -> list[str]:
     return [*fields, *["replaces"] * listing.is_compact, "conditions"]
 
 
-def _facts(listing: Listing, rule: Rule) -> dict[str, Any]:
-    return {field: getattr(rule, field) for field in _fields(listing)}
-
-
 def as_csv(listing: Listing) -> str:
-    def cell(field: str, value: Any) -> Any:
-        if isinstance(value, tuple):
-            value = (" AND " if field == "conditions" else ", ").join(map(str, value))
-        is_live = isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@")
-        return f"'{value}" if is_live else value
+    from treegen.data.csv_writer import CsvWriter
 
-    rows = [_facts(listing, rule) for rule in listing.rules]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([_fields(listing), *([cell(*pair) for pair in r.items()] for r in rows)])
-    return text.getvalue()
+    def cell(rule: Rule, field: str) -> Any:
+        value, between = getattr(rule, field), " AND " if field == "conditions" else ", "
+        return between.join(map(str, value)) if isinstance(value, tuple) else value
+
+    content = io.BytesIO()
+    CsvWriter(content).write(
+        {f: [cell(rule, f) for rule in listing.rules] for f in _fields(listing)}
+    )
+    return content.getvalue().decode()
 
 
 def as_json(listing: Listing) -> str:
@@ -153,8 +148,9 @@ def as_json(listing: Listing) -> str:
         "figures": "training" if listing.table is None else listing.table.source,
     }
     test = functools.cache(lambda t: _test_facts(t, model.features[t.feature]))
+    fields = [*_fields(listing), "values"]
     rules = [
-        _facts(listing, rule) | {"values": rule.values, "tests": list(map(test, rule.tests))}
+        {field: getattr(rule, field) for field in fields} | {"tests": list(map(test, rule.tests))}
         for rule in listing.rules
     ]
     spell = functools.partial(json.dumps, ensure_ascii=False)

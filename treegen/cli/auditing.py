@@ -12,6 +12,7 @@ from treegen.audit.rules import list_rules
 from treegen.audit.selection import Order, select
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
+from treegen.cli.reading import PLAIN, DataFile, Reading
 
 Format = Literal["text", "markdown", "csv", "json", "yaml"]
 
@@ -35,7 +36,7 @@ def rules(
     *,
     format: Format | None = None,
     output: Output = None,
-    data: Path | None = None,
+    data: DataFile | None = None,
     target: str | None = None,
     sort: Order = "id",
     classes: Annotated[list[str] | None, Parameter(name="--class")] = None,
@@ -43,6 +44,7 @@ def rules(
     compact: bool = False,
     exact: bool = False,
     allow_pickle: AllowPickle = False,
+    reading: Reading = PLAIN,
 ) -> None:
     """Print a model's rules. In YAML they are a model that you can edit.
 
@@ -67,9 +69,10 @@ def rules(
     exact
         Show the thresholds of whole-number columns as they are, such as 30.5.
     """
-    protect([model, data], [output])
+    table = reading.table(data)
+    protect([model, table], [output])
     loaded = treegen.load(model, allow_pickle=allow_pickle)
-    listing = list_rules(loaded, data, target=target, compact=compact, exact=exact)
+    listing = list_rules(loaded, table, target=target, compact=compact, exact=exact)
     listing = select(listing, sort, classes or (), min_support)
     emit(_WRITERS[format or _format_of(output)](listing), output)
 
@@ -79,11 +82,12 @@ def diff(
     new: ModelFile,
     /,
     *,
-    data: Path | None = None,
+    data: DataFile | None = None,
     limit: int | None = None,
     format: Literal["text", "json"] | None = None,
     output: Output = None,
     allow_pickle: AllowPickle = False,
+    reading: Reading = PLAIN,
 ) -> int:
     """Say where two models disagree. The exit status is 1 if they do.
 
@@ -98,8 +102,9 @@ def diff(
     output
         The file to write, in place of standard output.
     """
-    protect([old, new, data], [output])
+    table = reading.table(data)
+    protect([old, new, table], [output])
     models = (treegen.load(path, allow_pickle=allow_pickle) for path in (old, new))
-    found = treegen.diff(next(models), next(models), data, limit=limit)
+    found = treegen.diff(next(models), next(models), table, limit=limit)
     emit(found.to_json() if (format or _format_of(output)) == "json" else f"{found}\n", output)
     return 0 if found.same else 1
