@@ -31,8 +31,13 @@ Bits = Annotated[int | None, Parameter(help="With --integer: 8, 16 or 32 (the de
 
 
 def _by_column(scales: list[str] | None) -> dict[str | None, Any] | None:
-    parts = (text.rpartition("=") for text in scales or ())
-    return {name if sign else None: number for name, sign, number in parts} or None
+    found: dict[str | None, str] = {}
+    for name, sign, number in (text.rpartition("=") for text in scales or ()):
+        if (column := name if sign else None) in found:
+            what = repr(name) if sign else "all columns"
+            raise TreegenError(f"--scale is given twice for {what}. Give it once.")
+        found[column] = number
+    return found or None
 
 
 def export(
@@ -46,6 +51,7 @@ def export(
     table: str | None = None,
     layout: str | None = None,
     probabilities: bool = False,
+    explain: bool = False,
     integer: Integer = False,
     scale: Scales = None,
     bits: Bits = None,
@@ -68,7 +74,8 @@ def export(
     output
         The file to write, in place of standard output.
     name
-        The prefix of the names in C, or the name of the Java class.
+        The prefix of the names in C, the name of the Java class, or a template's name. Other
+        languages take their name from the file.
     dialect
         sqlite (the default), duckdb, postgres, mysql, clickhouse or spark.
     table
@@ -77,6 +84,8 @@ def export(
         How C holds the trees: branches, nodes or ranks. By default, the fastest for the model.
     probabilities
         Make the SQL return a column for each class, and an ensemble's scores.
+    explain
+        Make the code also give a row's rule id, or an ensemble's contributions by column.
     self_test
         With --integer, add a function that checks the model on the board.
     package
@@ -90,7 +99,8 @@ def export(
     view
         The name of the view to create; TABLE_scored by default.
     outputs
-        Some of prediction, probabilities, scores and rule, as in prediction=risk,rule.
+        Some of prediction, probabilities, scores, rule, baseline and contributions, as in
+        prediction=risk,rule.
     keep
         The table's columns that the SQL returns, separated by commas; all by default.
     """
@@ -112,6 +122,7 @@ def export(
         table=table,
         layout=layout,
         probabilities=probabilities,
+        explain=explain,
         integer=integer,
         scale=_by_column(scale),
         bits=bits,
@@ -143,6 +154,7 @@ def verify(
     scale: Scales = None,
     bits: Bits = None,
     connect: str | None = None,
+    explain: Annotated[bool, Parameter(negative="--no-explain")] = True,
     allow_pickle: AllowPickle = False,
 ) -> int:
     """Run generated code, and compare it with the model and any library that made it.
@@ -165,19 +177,23 @@ def verify(
         A postgresql:// or mysql:// URL of the server to run the SQL on.
     layout
         The layout of C to check: branches, nodes or ranks.
+    explain
+        Check rule ids or contributions too: in a fresh export, or in a file that has them.
     """
     source = open_source(model, allow_pickle=allow_pickle)
     verifier = Verifier(source, data, integer=integer, scale=_by_column(scale), bits=bits)
     dialect = dialect or (None if connect is None else dialect_of(connect))
     checks = [(to, dialect)] if to or dialect or file or layout or integer else list(EVERY_TARGET)
     results = []
+    options: dict[str, Any] = {
+        "file": file,
+        "layout": layout,
+        "connect": connect,
+        "explain": explain,
+    }
     for language, engine in checks:
         own_table = table if engine or len(checks) == 1 else None
-        results.append(
-            verifier.check(
-                language, dialect=engine, file=file, table=own_table, layout=layout, connect=connect
-            )
-        )
+        results.append(verifier.check(language, dialect=engine, table=own_table, **options))
         print(results[-1], flush=True)
     if any(result.status == "failed" for result in results):
         return 1

@@ -1,6 +1,6 @@
 """Cutting a tree's decisions into pieces, as compilers take quadratic time over one function."""
 
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Decision, Leaf, nodes_of
 
 
 def pieces(program: Decision | Leaf, size: int) -> list[Decision | Leaf]:
@@ -8,10 +8,6 @@ def pieces(program: Decision | Leaf, size: int) -> list[Decision | Leaf]:
 
     A leaf with no values stands for an earlier piece, and its `rule` numbers that piece from 1.
     """
-    order = [program]
-    for node in order:
-        if isinstance(node, Decision):
-            order += (node.yes, node.no)
     cut: list[Decision | Leaf] = []
     rebuilt: dict[Decision, tuple[Decision, int]] = {}
 
@@ -22,7 +18,7 @@ def pieces(program: Decision | Leaf, size: int) -> list[Decision | Leaf]:
         cut.append(piece)
         return Leaf(len(cut), ()), 1
 
-    for node in reversed(order):
+    for node in reversed(nodes_of(program)):
         if isinstance(node, Decision):
             (yes, n_yes), (no, n_no) = side(node.yes), side(node.no)
             rebuilt[node] = Decision(node.test, yes, no), n_yes + n_no

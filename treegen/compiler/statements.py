@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from treegen.compiler.conditions import Condition, Members, shortest_test
 from treegen.compiler.steps import Step, in_order
@@ -11,6 +11,7 @@ from treegen.compiler.steps import Step, in_order
 class Leaf(NamedTuple):
     rule: int
     values: tuple[float, ...]
+    source: int = 0  # One of the tree's leaves that it stands for.
 
     @property
     def winner(self) -> int:
@@ -40,7 +41,7 @@ def decisions(root: Step, leaf_of: Callable[[int], Leaf]) -> Decision | Leaf:
 
     for step in reversed(in_order(root)):
         if not step.branches:
-            built[step] = 0, leaf_of(step.leaves[0])
+            built[step] = 0, leaf_of(step.leaves[0])._replace(source=step.leaves[0])
             continue
         last = max(reversed(step.branches), key=rank)
         nesting, rest = built.pop(last)
@@ -51,6 +52,39 @@ def decisions(root: Step, leaf_of: Callable[[int], Leaf]) -> Decision | Leaf:
                 rest = Decision(shortest_test(branch.condition, step.known), yes, rest)
         built[step] = nesting, rest
     return built[root][1]
+
+
+def nodes_of(program: Decision | Leaf) -> list[Decision | Leaf]:
+    """Every node, each before its sides."""
+    nodes = [program]
+    for node in nodes:
+        if isinstance(node, Decision):
+            nodes += (node.yes, node.no)
+    return nodes
+
+
+class Statement(NamedTuple):
+    """A decision opens a block with `if` and closes it with `end`. A leaf is a `return`."""
+
+    kind: Literal["if", "end", "return"]
+    depth: int
+    node: Decision | Leaf
+
+
+def statements(program: Decision | Leaf) -> Iterator[Statement]:
+    def start(depth: int, node: Decision | Leaf) -> Statement:
+        return Statement("return" if isinstance(node, Leaf) else "if", depth, node)
+
+    waiting = [start(0, program)]
+    while waiting:
+        yield (statement := waiting.pop())
+        kind, depth, node = statement
+        if kind == "if" and isinstance(node, Decision):
+            waiting += (
+                start(depth, node.no),
+                Statement("end", depth, node),
+                start(depth + 1, node.yes),
+            )
 
 
 class Arm(NamedTuple):

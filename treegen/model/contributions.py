@@ -6,7 +6,7 @@ subtree has none on record. A leaf that no row can reach weighs nothing.
 
 The means are rounded to multiples of one power of two, the finest at which no sum of credits needs
 over 53 bits. So every sum is exact, and every language gets the same bits in any order of adding.
-That moves a total by at most half of `Credits.unit` for each tree.
+That moves a total by at most half of `Credits.unit` for each tree, and for the base.
 """
 
 import math
@@ -39,7 +39,7 @@ class Credits(NamedTuple):
     """All trees' nodes, end to end."""
 
     baseline: Floats
-    unit: float  # Every mean is a multiple of this power of two.
+    unit: float  # The baseline and every mean are multiples of this power of two.
     means: Floats  # By node and value of a leaf, in the units of the finished scores.
     parent: Ints  # A root is its own parent.
     column: Ints  # The place in `Model.used_features` of what the parent's split reads.
@@ -124,14 +124,14 @@ def credits_of(model: Model) -> Credits:
     with np.errstate(over="ignore", invalid="ignore"):
         for level in levels[:0:-1]:
             _average(level, parent[level], weights, means, travel)
-        peak = _by_score(model, np.abs(means[roots]) + travel[roots]).max()
+        start = np.array(model.base) / model.divisor * model.scale + np.array(model.shift or 0.0)
+        peak = (np.abs(start) + _by_score(model, np.abs(means[roots]) + travel[roots])).max()
     if not math.isfinite(2 * float(peak)):
         raise TreegenError("This model's contributions can overflow. Scale its target down.")
 
     unit = math.ldexp(1, max(math.frexp(peak)[1] - 52, -1022))
     means[weights[:, 1] == 0] = 0
-    means = np.round(means / unit) * unit + 0.0
-    start = np.array(model.base) / model.divisor * model.scale + np.array(model.shift or 0.0)
+    means, start = (np.round(values / unit) * unit + 0.0 for values in (means, start))
     column = np.searchsorted(model.used_features, feature[parent])
     indexes = (array.astype(np.uint32) for array in (parent, column, leaf_nodes))
     return Credits(start + _by_score(model, means[roots]), unit, means, *indexes)

@@ -54,6 +54,7 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     probabilities: bool = False,
+    explain: bool = False,
     layout: str | None = None,
     integer: bool = False,
     scale: Scale | None = None,
@@ -69,11 +70,15 @@ def export(
 ) -> str:
     """Return code that predicts as `model` does, which is anything that `load` takes.
 
+    With `explain`, the code also gives a row's rule id, or for an ensemble each column's
+    contribution to each score.
+
     `name` prefixes the symbols in C. For SQL, `dialect` is sqlite by default and `table` is data,
     and `probabilities` adds a column for each class, and an ensemble's scores.
     For C, `layout` is branches, nodes or ranks; by default, the fastest for the model.
     `shape` is select, view (named `view`), dbt or case. `outputs` lists some of prediction,
-    probabilities, scores and rule, or maps them to names. `keep` lists the columns to return.
+    probabilities, scores, rule, baseline and contributions, or maps them to names. `keep` lists
+    the columns to return.
 
     `integer` makes C with no floating point. Its inputs have 8, 16 or 32 `bits`, and are numbers
     times `scale`, which is one number or a dict by column. `self_test` adds a test for the board.
@@ -93,21 +98,21 @@ def export(
         check_layout(layout, integer)
     rules = model if isinstance(model, RuleList) else RuleList(load(model))
     if inputs := choose_inputs(rules.model, integer, scale, bits):
-        return export_firmware(rules, name, inputs, self_test)
+        return export_firmware(rules, name, inputs, self_test, explain)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
     if template is not None:
-        return export_template(rules, template, name)
+        return export_template(rules, template, name, explain)
     if to == "javascript":
-        return export_declarations(rules) if declarations else export_javascript(rules)
+        return (export_declarations if declarations else export_javascript)(rules, explain)
     if to == "java":
-        return export_java(rules, name, package)
+        return export_java(rules, name, package, explain)
     if to == "sql":
         table = "data" if table is None else table
         shape = "view" if shape is None and view is not None else shape
-        request = make_request(rules.model, shape, outputs, keep, probabilities)
+        request = make_request(rules.model, shape, outputs, keep, probabilities, explain)
         return export_sql(rules, find_dialect(dialect), table, request, view)
-    return export_c(rules, name, layout) if to == "c" else export_python(rules)
+    return export_c(rules, name, layout, explain) if to == "c" else export_python(rules, explain)
 
 
 def check_target(to: str | None, **options: object) -> None:

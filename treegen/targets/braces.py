@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.statements import Decision, Leaf, arms, nodes_of
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.model import Model
@@ -50,14 +51,18 @@ def reader(feature: Feature) -> str:
     return "flag" if feature.is_boolean else "code" if feature.categories else "number"
 
 
-def context(rules: RuleList, language: Language) -> dict[str, Any]:
+def context(rules: RuleList, language: Language, explain: bool) -> dict[str, Any]:
     """What the templates in braces/ need."""
     model = rules.model
-    branches = _branches(rules, language) if _fits_branches(rules) else None
+    if explain and model.is_single_tree:
+        require_small_ids(rules)
+    branches = _branches(rules, language, explain) if _fits_branches(rules) else None
     return {
         "model": model,
         "branches": branches,
-        "tables": None if branches else node_tables(rules),
+        "tables": None if branches else node_tables(rules, explain),
+        "reasons": common.reasons_of(model) if explain else "",
+        "method": Means.method,
         "readers": {reader(model.features[index]) for index in model.used_features},
         "gaps": sorted(MISSING_MARKERS),
         "curve": lambda score: _curve(model, score),
@@ -87,12 +92,9 @@ def _fits_branches(rules: RuleList) -> bool:
 
 def _functions(program: Decision | Leaf) -> list[Decision | Leaf]:
     """A tree in pieces, the root's first. A leaf with no values calls the piece `rule`."""
-    nodes = [program]
-    for node in nodes:
-        nodes += [node.yes, node.no] if isinstance(node, Decision) else []
     pieces = [program]
     built: dict[Decision, tuple[int, Decision | Leaf]] = {}
-    for node in reversed(nodes):
+    for node in reversed(nodes_of(program)):
         if isinstance(node, Leaf):
             continue
         sides = [(_terms(s), s) if isinstance(s, Leaf) else built[s] for s in (node.yes, node.no)]
@@ -105,7 +107,7 @@ def _functions(program: Decision | Leaf) -> list[Decision | Leaf]:
     return pieces
 
 
-def _branches(rules: RuleList, language: Language) -> dict[str, Any]:
+def _branches(rules: RuleList, language: Language, explain: bool) -> dict[str, Any]:
     """A single tree as if statements, over named columns and categories."""
     model, names = rules.model, common.Names(_RESERVED)
     missing, present = language.is_nan + "({})", "!" + language.is_nan + "({})"
@@ -165,8 +167,12 @@ def _branches(rules: RuleList, language: Language) -> dict[str, Any]:
     scores = []
     if model.labels:
         scores = bodies("scores", rules.score_programs[0], shares, lambda leaf: f"rule {leaf.rule}")
+    ids = []
+    if explain:
+        ids = bodies("rule", rules.prediction_program, lambda leaf: str(leaf.rule), lambda _: "")
     return {
         "predict": answers,
+        "rule": ids,
         "scores": scores,
         "constants": [
             *((name, index) for index, name in sorted(columns.items())),

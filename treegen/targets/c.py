@@ -1,6 +1,5 @@
 """C: one C99 header, with no heap and no state."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +9,12 @@ import numpy as np
 from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.pieces import pieces
 from treegen.compiler.ranks import number_of, rank_trees
+from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf
 from treegen.errors import TreegenError, suggestion
 from treegen.targets import c_ranks, common
+from treegen.targets.c_nodes import node_table
 
 LAYOUTS = ("auto", "branches", "nodes", "ranks")
 
@@ -179,43 +180,45 @@ def _summed_branches(rules: RuleList, header: _Header) -> dict[str, Any]:
 
 def _nodes(rules: RuleList, header: _Header) -> dict[str, Any]:
     """Any model as a table with a row for each test."""
-    queue: list[Decision] = []
     values: dict[tuple[float, ...], int] = {}
 
-    def link(node: Decision | Leaf) -> int:
-        if isinstance(node, Leaf):
-            return -1 - values.setdefault(node.values, len(values))
-        queue.append(node)
-        return len(queue) - 1
+    def number(leaf: Leaf) -> int:
+        return values.setdefault(leaf.values, len(values))
 
-    nodes: list[tuple[str, tuple[int, int], str]] = []
-    roots = []
-    for tree, program in zip(rules.model.trees, rules.score_programs, strict=True):
-        roots.append((link(program), tree.output))
-        while len(nodes) < len(queue):
-            node = queue[len(nodes)]
-            test, yes, no = node.test, link(node.yes), link(node.no)
-            if isinstance(test, Members):
-                threshold, members, flipped = math.inf, header.stored_set(test), test.negated
-                flipped ^= not test.codes  # With no set, every value is at most infinity.
-            else:
-                flipped = test.low > -math.inf
-                threshold, members = test.low if flipped else test.high, (0, 0)
-            number = "INFINITY" if threshold == math.inf else repr(threshold)
-            low, high = (no, yes) if flipped else (yes, no)
-            links = f"{low}, {high}, {yes if test.missing else no}"
-            nodes.append((f"{number}, {test.feature}", members, links))
+    table = node_table(rules.score_programs, number, header.stored_set)
     return {
         "layout": "nodes",
-        "nodes": [
-            (f"{tested}, {start}, {size}" if header.members else tested, links)
-            for tested, (start, size), links in nodes
-        ],
-        "roots": roots,
+        "nodes": table.rows,
+        "roots": list(zip(table.roots, (tree.output for tree in rules.model.trees), strict=True)),
         "values": list(values),
         "block_rows": _NODE_BLOCK_ROWS,
         "stack": 5 * _NODE_BLOCK_ROWS,
     }
+
+
+def _reasons(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
+    """These have tests of their own, so the code that predicts is the same with or without them."""
+    if rules.model.is_single_tree:
+        require_small_ids(rules)
+        if layout == "branches" and len(rules.ids) <= _LEAVES_IN_A_FUNCTION:
+            program = rules.prediction_program
+            ids = header.functions("rule", program, lambda leaf: str(leaf.rule), lambda _: "")
+            return {"functions": ids}
+        return {
+            "table": node_table(rules.score_programs, lambda leaf: leaf.rule, header.stored_set)
+        }
+    means = Means(rules)
+    leaves: dict[str, int] = {}
+
+    def mean(node: Decision | Leaf) -> str:
+        return ", ".join(map(repr, means.at(node)))
+
+    def number(leaf: Leaf) -> int:
+        return leaves.setdefault(mean(leaf), len(leaves))
+
+    table = node_table(rules.score_programs, number, header.stored_set)
+    forks = list(map(mean, table.decisions))
+    return {"table": table, "means": means, "forks": forks, "leaves": list(leaves)}
 
 
 def check_prefix(name: str) -> None:
@@ -250,10 +253,11 @@ def _listed(items: Sequence[object], per_line: int, form: str = "{}", depth: int
     return "\n".join(f"{'    ' * depth}{line}," for line in lines)
 
 
-def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
+def export_c(rules: RuleList, name: str, layout: str | None = None, explain: bool = False) -> str:
     model = rules.model
     header = _Header(rules, name)
     context = _laid_out(rules, header, layout or "auto")
+    reasons = _reasons(rules, header, context["layout"]) if explain else {}
     doubles = len(model.base) + len(model.features) * model.has_bands
     frames = _FRAME_BYTES + _CALL_BYTES * header.most_calls
     texts = sorted(
@@ -302,6 +306,7 @@ def export_c(rules: RuleList, name: str, layout: str | None = None) -> str:
         sum_type="float" if model.precision == "float32" else "double",
         needs_finish=model.divisor != 1 or model.scale != 1 or bool(model.shift),
         listed=_listed,
+        reasons=reasons,
         stack_bytes=context.pop("stack", 0) + 8 * doubles + frames,
         values=list(map(header.leaf, context.pop("values"))),
         **context,

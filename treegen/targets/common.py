@@ -195,6 +195,11 @@ def above_border(model: Model, score: str, number: Callable[[float], str] = repr
     return f"{score} > {number(model.border) if model.border else 0}"
 
 
+def reasons_of(model: Model) -> str:
+    """The function or output that explains a row."""
+    return "rule" if model.is_single_tree else "contributions"
+
+
 def header(model: Model) -> list[str]:
     """The opening comment. Only its last line holds the user's text."""
     leaves = counted(model.n_leaves, "leaf", "leaves")

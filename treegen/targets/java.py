@@ -92,7 +92,7 @@ def _packed(values: Sequence[float], dtype: str) -> list[str]:
     return [text[at : at + _BASE64_PER_STRING] for at in range(0, len(text), _BASE64_PER_STRING)]
 
 
-def export_java(rules: RuleList, name: str, package: str | None) -> str:
+def export_java(rules: RuleList, name: str, package: str | None, explain: bool = False) -> str:
     model, name = rules.model, class_name(name)
     if _TAKEN.fullmatch(name):
         raise TreegenError(f"The Java class uses another class called {name}. Choose another name.")
@@ -109,7 +109,7 @@ def export_java(rules: RuleList, name: str, package: str | None) -> str:
     language = braces.Language(number, label, "Double.isNaN", "==", "!=", "new double[] {%s}")
     return common.render(
         "java/class.java.j2",
-        **braces.context(rules, language),
+        **braces.context(rules, language, explain),
         header=[_ascii(line)[1:-1] for line in common.header(model)],
         name=name,
         package=package,

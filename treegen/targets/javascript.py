@@ -67,10 +67,10 @@ def _interface(model: Model) -> dict[str, Any]:
     }
 
 
-def export_javascript(rules: RuleList) -> str:
+def export_javascript(rules: RuleList, explain: bool = False) -> str:
     return common.render(
         "javascript/module.js.j2",
-        **braces.context(rules, _LANGUAGE),
+        **braces.context(rules, _LANGUAGE, explain),
         **_interface(rules.model),
         number=number,
         literal=literal,
@@ -78,5 +78,6 @@ def export_javascript(rules: RuleList) -> str:
     )
 
 
-def export_declarations(rules: RuleList) -> str:
-    return common.render("javascript/module.d.ts.j2", **_interface(rules.model))
+def export_declarations(rules: RuleList, explain: bool = False) -> str:
+    reasons = common.reasons_of(rules.model) if explain else ""
+    return common.render("javascript/module.d.ts.j2", reasons=reasons, **_interface(rules.model))

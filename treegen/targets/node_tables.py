@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treegen.compiler.conditions import Condition, Members, Range
+from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.errors import TreegenError
@@ -126,7 +127,8 @@ class _Tests:
         return list(np.packbits(padded, bitorder="little").view("<i4").tolist())
 
 
-def node_tables(rules: RuleList) -> NodeTables:
+def node_tables(rules: RuleList, explain: bool) -> NodeTables:
+    """To `explain`, each node also has an entry in RULES, or for an ensemble a row in MEANS."""
     model = rules.model
     found: dict[int, set[Condition]] = defaultdict(set)
     for program in rules.score_programs:
@@ -142,11 +144,12 @@ def node_tables(rules: RuleList) -> NodeTables:
     # Spare lanes add -0.0, which changes no sum.
     programs += [(Leaf(0, (-0.0,) * width), 0)] * (-len(programs) % lanes)
     nodes: list[tuple[int, int, int]] = []
+    sources: dict[int, Decision | Leaf] = {}
     values: list[float] = []
     trees = []
     for program, output in programs:
         trees.append((len(nodes), len(values) - tests.first_leaf * width, output))
-        leaves = _add_nodes(program, nodes, placed, tests.first_leaf)
+        leaves = _add_nodes(program, nodes, sources, placed, tests.first_leaf)
         values += [value for leaf in leaves for value in leaf]
 
     step, slot, test = np.array(nodes).T
@@ -175,6 +178,15 @@ def node_tables(rules: RuleList) -> NodeTables:
     doubles["BASE"] = list(model.base)
     if model.shift:
         doubles["SHIFT"] = list(model.shift)
+    if explain:
+        # The spare lanes come last, with a node each.
+        own = [sources[at] for at in range(len(nodes) - len(programs) + len(model.trees))]
+        if model.is_single_tree:
+            ints["RULES"] = [node.rule if isinstance(node, Leaf) else 0 for node in own]
+        else:
+            means = Means(rules)
+            doubles["MEANS"] = [mean for node in own for mean in means.at(node)]
+            doubles["STARTS"] = means.baseline
     return NodeTables(ints, doubles, len(columns), lanes, width, slot_shift + slot_bits, slot_shift)
 
 
@@ -186,15 +198,17 @@ def _in_order(tests: set[Condition]) -> list[Condition]:
 def _add_nodes(
     program: Decision | Leaf,
     nodes: list[tuple[int, int, int]],
+    sources: dict[int, Decision | Leaf],
     placed: dict[Condition, tuple[int, int, bool]],
     first_leaf: int,
 ) -> list[tuple[float, ...]]:
-    """Append a tree's nodes as (step, slot, test), and return its distinct leaves."""
+    """Append a tree's nodes as (step, slot, test) and note their `sources`. Return its leaves."""
     leaves: dict[tuple[float, ...], int] = {}
     waiting = [(len(nodes), program)]
     nodes.append((0, 0, 0))
     while waiting:
         at, node = waiting.pop()
+        sources[at] = node
         if isinstance(node, Leaf):
             nodes[at] = 0, 0, first_leaf + leaves.setdefault(node.values, len(leaves))
             continue

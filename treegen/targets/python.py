@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from treegen.compiler.conditions import Condition, Members, Range, opposite
+from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.statements import Decision, Leaf, arms, statements
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.branch_keys import spell_number
@@ -45,7 +46,7 @@ def _identifier(name: str) -> str:
     return f"column_{common.words(name, ascii_only=True).lower()}".rstrip("_")
 
 
-def export_python(rules: RuleList) -> str:
+def export_python(rules: RuleList, explain: bool = False) -> str:
     model = rules.model
     names = common.Names(_RESERVED)
     variables = {i: names.claim(_identifier(model.features[i].name)) for i in model.used_features}
@@ -126,6 +127,14 @@ def export_python(rules: RuleList) -> str:
             summand(program, totals[tree.output : tree.output + tree.values.shape[1]])
             for tree, program in zip(model.trees, rules.score_programs, strict=True)
         ]
+    reasons: dict[str, object] = {}
+    if explain and model.is_single_tree:
+        ids = common.lines(
+            rules.prediction_program, test, lambda leaf: str(leaf.rule), lambda _: ""
+        )
+        reasons = {"ids": ids}
+    elif explain:
+        reasons = _crediting(rules, variables, fast_test, names.claim("parts"))
     readers = {reader(index) for index in variables}
     is_per_score = model.link == "one_vs_all" or not model.labels
     can_overflow = is_per_score and model.link not in ("identity", "signed_square")
@@ -153,7 +162,43 @@ def export_python(rules: RuleList) -> str:
         sum_inputs=[(variables[i], plain_cell(i), reading(i)) for i in variables],
         totals=totals,
         trees=trees,
+        reasons=reasons,
     )
+
+
+def _crediting(
+    rules: RuleList, variables: dict[int, str], test: Callable[[Condition], str], parts: str
+) -> dict[str, object]:
+    """For each tree, a function that credits a column at each turn. `parts` names the totals."""
+    model, means = rules.model, Means(rules)
+    keys = {index: literal(model.features[index].name) for index in variables}
+    trees: list[dict[str, object]] = []
+    for tree, program in zip(model.trees, rules.score_programs, strict=True):
+        if isinstance(program, Leaf):
+            trees.append({"lines": []})
+            continue
+        width, lines = tree.values.shape[1], []
+        for kind, depth, node in statements(program):
+            if isinstance(node, Leaf):
+                lines += [(depth, "return")] * (depth > 0)
+                continue
+            credit = means.credit(node, node.yes if kind == "if" else node.no)
+            if kind == "if":
+                lines.append((depth, f"if {test(node.test)}:"))
+                depth += 1
+            if width > 1:
+                lines.append((depth, f"_add({parts}, {keys[node.test.feature]}, {_items(credit)})"))
+            else:
+                lines.append((depth, f"{parts}[{keys[node.test.feature]}] += {credit[0]!r}"))
+        own = tree.output if width == 1 else f"{tree.output}:{tree.output + width}"
+        inputs = ", ".join(variables[index] for index in _tested(program))
+        trees.append({"lines": lines, "own": own, "inputs": inputs})
+    return {
+        "means": means,
+        "parts": parts,
+        "keys": common.wrapped(keys.values(), 90),
+        "trees": trees,
+    }
 
 
 def _in_line(

@@ -9,8 +9,9 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.statements import Leaf, Statement, statements
 from treegen.data.plain_data import decode_text
 from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
@@ -18,7 +19,7 @@ from treegen.model.record import ARITHMETIC
 from treegen.targets import common
 
 
-def export_template(rules: RuleList, template: FilePath, name: str) -> str:
+def export_template(rules: RuleList, template: FilePath, name: str, explain: bool) -> str:
     file = Path(template)
     source = decode_text(read_bytes(file), str(file))
     jinja = SandboxedEnvironment(
@@ -30,7 +31,7 @@ def export_template(rules: RuleList, template: FilePath, name: str) -> str:
     )
     jinja.globals["refuse"] = _refuse
     jinja.filters |= {"quoted": _quoted, "one_line": common.one_line, "utf8": _utf8}
-    context = _context(rules, name)
+    context = _context(rules, name, explain)
     try:
         return jinja.from_string(source).render(context).encode().decode()  # It must be UTF-8.
     except (TreegenError, MemoryError):
@@ -64,8 +65,9 @@ def _utf8(text: object) -> list[int]:
     return list(str(text).encode())
 
 
-def _context(rules: RuleList, name: str) -> dict[str, Any]:
+def _context(rules: RuleList, name: str, explain: bool) -> dict[str, Any]:
     model, names = rules.model, common.Names()
+    means = Means(rules) if explain and not model.is_single_tree else None
     used = set(model.used_features)
     features: list[dict[str, Any]] = [
         {
@@ -103,20 +105,16 @@ def _context(rules: RuleList, name: str) -> dict[str, Any]:
             "if_missing": condition.missing,
         }
 
-    def statements(program: Decision | Leaf) -> list[dict[str, Any]]:
-        """Each `if` is closed by an `end`, and each block finishes with a `return`."""
-        found: list[dict[str, Any]] = []
-        for depth, condition, leaf in arms(program):
-            if condition:
-                found.append({"kind": "if", "depth": depth, "test": test(condition)})
-                depth += 1
-            if leaf:
-                scores = list(leaf.values)
-                found.append(
-                    {"kind": "return", "depth": depth, "rule": leaf.rule, "scores": scores}
-                )
-                if depth:
-                    found.append({"kind": "end", "depth": depth - 1})
+    def described(statement: Statement) -> dict[str, Any]:
+        kind, depth, node = statement
+        found: dict[str, Any] = {"kind": kind, "depth": depth}
+        if isinstance(node, Leaf):
+            return found | {"rule": node.rule, "scores": list(node.values)}
+        if kind == "if":
+            found["test"] = test(node.test)
+        if means:
+            found["feature"] = features[node.test.feature]
+            found["credits"] = list(means.credit(node, node.yes if kind == "if" else node.no))
         return found
 
     return {
@@ -126,9 +124,11 @@ def _context(rules: RuleList, name: str) -> dict[str, Any]:
         "classes": list(model.labels),
         "features": features,
         "trees": [
-            {"output": tree.output, "statements": statements(program)}
+            {"output": tree.output, "statements": list(map(described, statements(program)))}
             for tree, program in zip(model.trees, rules.score_programs, strict=True)
         ],
+        "explain": common.reasons_of(model) if explain else "",
+        "baseline": means.baseline if means else [],
         "base": list(model.base),
         "divisor": model.divisor,
         "link": model.link,

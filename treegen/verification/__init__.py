@@ -2,20 +2,19 @@
 
 import functools
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from treegen.arrays import Array, Ints
 from treegen.compiler.rules import RuleList
 from treegen.data.plain_data import decode_text
-from treegen.errors import TreegenError, counted
+from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
 from treegen.importers import open_source
-from treegen.importers.ensemble import Hints, Verdicts
+from treegen.importers.ensemble import Hints
 from treegen.importers.original import Original
 from treegen.model.model import Model
 from treegen.targets import check_target, export, language_of
@@ -26,67 +25,19 @@ from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
+from treegen.verification.comparison import Mismatch, Verification, compare
 from treegen.verification.engines.clients import dialect_of
 from treegen.verification.firmware import check_options, on_inputs, run_firmware
 from treegen.verification.originals import Reference, consult
+from treegen.verification.reasons import has_reasons, rows_to_explain
 from treegen.verification.run_c import run_c
 from treegen.verification.run_languages import run_java, run_javascript
 from treegen.verification.run_python import run_python
 from treegen.verification.run_sql import run_on_sample, run_sql, storable
 
-PROBABILITY_TOLERANCE = 1e-12
-_MOST_EXAMPLES = 5
+__all__ = ["Mismatch", "Verification", "Verifier", "verify"]
+
 _RUNNERS = {"python": run_python, "c": run_c, "javascript": run_javascript, "java": run_java}
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    source: str  # Such as "data row 7", or "probe".
-    row: dict[str, Any]
-    output: str
-    expected: Any
-    got: Any
-
-    def __str__(self) -> str:
-        return f"{self.source} {self.row}: {self.output} is {self.got!r}, not {self.expected!r}"
-
-
-@dataclass(frozen=True)
-class Verification:
-    target: str
-    status: Literal["passed", "failed", "not checked"]
-    engine: str = ""
-    rows: int = 0
-    mismatches: int = 0
-    rules: int = 0
-    rules_covered: int = 0
-    examples: tuple[Mismatch, ...] = ()  # The first rows that differ.
-    note: str = ""
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "passed"
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __str__(self) -> str:
-        counts = (
-            f"{counted(self.rows, 'row')} checked, "
-            f"{counted(self.mismatches, 'mismatch', 'mismatches')}, "
-            f"{self.rules_covered:,} of {counted(self.rules, 'rule')} covered ({self.engine})"
-        )
-        details = "; ".join(filter(None, [counts if self.rows else "", self.note]))
-        status = "FAILED" if self.status == "failed" else self.status
-        head = f"{self.target + ': ':<8}{status}, {details}"
-        return "\n  ".join([head, *map(str, self.examples)])
-
-
-class _Differences(NamedTuple):
-    output: str
-    rows: Ints
-    expected: Array
-    got: Array
 
 
 def verify(
@@ -102,6 +53,7 @@ def verify(
     scale: Scale | None = None,
     bits: int | None = None,
     connect: str | None = None,
+    explain: bool = True,
     feature_names: Sequence[str] | None = None,
     categories: Any = None,
     allow_pickle: bool = False,
@@ -113,24 +65,14 @@ def verify(
 
     `connect` is the URL of a PostgreSQL or MySQL server to run SQL on. With `table`, a sample of
     that table's own rows is checked there too.
+
+    Rule ids or contributions are checked too, unless `explain` is false or the file has none.
     """
     if not isinstance(model, RuleList):
         model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
     verifier = Verifier(model, data, integer=integer, scale=scale, bits=bits)
     return verifier.check(
-        to, dialect=dialect, file=file, table=table, layout=layout, connect=connect
-    )
-
-
-def _with_sample(probed: Verification, sampled: Verification, table: str) -> Verification:
-    note = f"{counted(sampled.rows, 'row')} came from {table}"
-    return replace(
-        probed,
-        status=sampled.status if probed.ok else probed.status,
-        rows=probed.rows + sampled.rows,
-        mismatches=probed.mismatches + sampled.mismatches,
-        examples=(*sampled.examples, *probed.examples)[:_MOST_EXAMPLES],
-        note="; ".join(filter(None, [note, probed.note])),
+        to, dialect=dialect, file=file, table=table, layout=layout, connect=connect, explain=explain
     )
 
 
@@ -153,6 +95,9 @@ class Verifier:
         self._inputs = choose_inputs(self.model, integer, scale, bits)
         self._absent: str | None = None  # What keeps the original from running.
         self._cases = functools.cache(functools.partial(self._make_cases, data))
+        self._explained = functools.cache(
+            lambda exhaustive: rows_to_explain(self.model, self._cases(exhaustive)[0], exhaustive)
+        )
 
     def _make_cases(self, data: object, exhaustive: bool) -> tuple[Cases, Reference | None]:
         cases = make_cases(self.rules, data, exhaustive)
@@ -174,6 +119,7 @@ class Verifier:
         table: str | None = None,
         layout: str | None = None,
         connect: str | None = None,
+        explain: bool = True,
     ) -> Verification:
         if connect is not None:
             if dialect not in (None, spoken := dialect_of(connect)):
@@ -189,22 +135,54 @@ class Verifier:
             dialect = next(named, "sqlite")
         check_options(to, code, self._inputs)
         check_layout(layout, bool(self._inputs))
-        if self._inputs:
-            fresh = export_firmware(self.rules, "model", self._inputs, self_test=code is None)
-        else:
-            fresh = export(self.rules, to, dialect=dialect, table=table, layout=layout)
+        run = functools.partial(self._run, to=to, dialect=dialect, table=table, connect=connect)
+
+        def fresh(**options: Any) -> str:
+            if self._inputs:
+                return export_firmware(self.rules, "model", self._inputs, code is None, **options)
+            return export(self.rules, to, dialect=dialect, table=table, layout=layout, **options)
+
+        if code is None:
+            return self._check_fresh(to, fresh, run, explain)
+        explains = has_reasons(code, to)
         # An edit can be anywhere, so a file that is not the fresh export gets every probe.
-        exhaustive = code not in (None, fresh)
-        result = self._run(fresh if code is None else code, to, dialect, table, exhaustive, connect)
-        if code is None and to == "sql" and result.ok:
-            detailed = export(self.rules, to, dialect=dialect, table=table, probabilities=True)
-            if detailed != fresh:
-                result = self._run(detailed, to, dialect, table, exhaustive, connect)
-        stamp = FINGERPRINT.search(code or "")
+        exhaustive = code != fresh(explain=explains and to != "sql")
+        result = run(code, exhaustive=exhaustive, explain=explain and explains)
+        stamp = FINGERPRINT.search(code)
         if stamp and stamp[1] != self.model.fingerprint:
             note = "it was generated from another model, so export it again"
             return replace(result, status="failed", note=note)
         return result
+
+    def _check_fresh(
+        self, to: str, fresh: Callable[..., str], run: Callable[..., Verification], explain: bool
+    ) -> Verification:
+        """Reasons only add to a language's code, so one run checks it with and without them."""
+        detailed = {"probabilities": True} if to == "sql" else {}
+        explaining, refusal = "", ""
+        if explain:
+            try:
+                explaining = fresh(explain=True, **detailed)
+            except TreegenError as error:  # If it is not about the reasons, it is raised below.
+                refusal = f"reasons not checked: {error}"
+        plain = [fresh()] if to == "sql" or not explaining else []
+        # In SQL, each choice of outputs is another query, and one with reasons may skip rows.
+        is_whole = explaining and (to != "sql" or self._explains_all())
+        if to == "sql" and not is_whole:
+            plain.append(fresh(**detailed))
+        for code in dict.fromkeys(plain):
+            if not (result := run(code)).ok:
+                return result
+        if not explaining:
+            return result.noting(refusal)
+        last = run(explaining, explain=True)
+        return last if is_whole or not last.ok else replace(result, explained=last.explained)
+
+    def _explains_all(self) -> bool:
+        try:
+            return bool(self._explained(False).all())
+        except Unavailable:  # The first run reports it.
+            return True
 
     def _run(
         self,
@@ -212,19 +190,26 @@ class Verifier:
         to: str,
         dialect: str | None,
         table: str | None,
-        exhaustive: bool,
-        connect: str | None = None,
+        connect: str | None,
+        exhaustive: bool = False,
+        explain: bool = False,
     ) -> Verification:
         target = dialect or to
         try:
             cases, reference = self._cases(exhaustive)
+            if explain:
+                cases = replace(cases, explained=self._explained(exhaustive))
             if to == "sql":
+                if cases.explained is not None and not cases.explained.all():
+                    cases = replace(cases.take(np.flatnonzero(cases.explained)), is_sample=True)
+                    reference = None
                 cases = storable(cases, target)
                 answers = run_sql(code, self.model, cases, target, table, connect)
                 if connect is not None and table is not None:
                     probed = self._compare(target, answers, cases, reference)
                     own, answers = run_on_sample(code, self.model, target, table, connect)
-                    return _with_sample(probed, self._compare(target, answers, own, None), table)
+                    own = replace(own, explained=np.ones(len(own), bool) if explain else None)
+                    return probed.with_sample(self._compare(target, answers, own, None), table)
             elif self._inputs:
                 answers = run_firmware(code, self.model, cases, self._inputs)
             else:
@@ -239,66 +224,8 @@ class Verifier:
     def _compare(
         self, target: str, answers: Answers, cases: Cases, reference: Reference | None
     ) -> Verification:
-        model = self.model
-        scores = model.scores(cases.table(model))
-        shares = model.probabilities(scores) if model.labels else None
-        verdicts = Verdicts(model.decide(scores), scores, shares)
-        checks = self._checks(answers, verdicts, np.arange(len(cases)), 0, PROBABILITY_TOLERANCE)
-        if answers.rules is not None:
-            ids = self.rules.rule_of_leaf[0][model.leaves(cases.table(model))[:, 0]]
-            off = np.flatnonzero(ids != answers.rules)
-            checks.append(_Differences("rule", off, ids[off], answers.rules[off]))
-        notes = ["the probes at splits are a sample"] * cases.is_sample
-        if reference is not None:
-            found = self._checks(answers, reference.verdicts, reference.rows, *reference.tolerances)
-            checks += [c._replace(output=f"{c.output} against {reference.library}") for c in found]
-            rows = counted(len(reference.rows), "row")
-            notes.append(f"compared with {reference.library} on the {rows} that it accepts")
-        elif self._original is not None:
+        result = compare(self.rules, target, answers, cases, reference)
+        if self._original is not None and self._absent:
             library = self._original.library
-            notes.append(f"not compared with {library}, as {self._absent} is not installed")
-        # Rows with a wrong prediction come first, as they matter most.
-        wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
-
-        def example(row: int) -> Mismatch:
-            output, rows, right, given = next(check for check in checks if row in check.rows)
-            one = slice(row, row + 1)
-            values = {model.features[i].name: cases.values(i, one)[0] for i in cases.columns}
-            source = f"data row {row + 1:,}" if row < cases.n_user_rows else "probe"
-            return Mismatch(
-                source, values, output, *(a[rows == row].tolist()[0] for a in (right, given))
-            )
-
-        return Verification(
-            target,
-            "failed" if len(wrong) else "passed",
-            answers.engine,
-            rows=len(cases),
-            mismatches=len(wrong),
-            rules=len(self.rules),
-            rules_covered=cases.rules_covered,
-            examples=tuple(map(example, wrong[:_MOST_EXAMPLES])),
-            note="; ".join(notes),
-        )
-
-    def _checks(
-        self, answers: Answers, verdicts: Verdicts, rows: Ints, for_scores: float, for_links: float
-    ) -> list[_Differences]:
-        """`verdicts` are the right answers for `rows`. The last two are tolerances."""
-        model, got = self.model, answers.predictions
-        if model.labels and got is not None:
-            got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
-        for_numbers = for_scores if model.link == "identity" else for_links
-        outputs = [
-            ("prediction", verdicts.predictions, got, 0 if model.labels else for_numbers),
-            *(("scores", verdicts.scores, scores, for_scores) for scores in answers.scores),
-            ("probabilities", verdicts.probabilities, answers.probabilities, for_links),
-        ]
-        checks = []
-        for output, right, given, leeway in outputs:
-            if right is not None and given is not None:
-                given = given[rows]
-                agrees = np.isclose(given, right, leeway, leeway) if leeway else given == right
-                wrong = ~agrees.reshape(len(rows), -1).all(axis=1)
-                checks.append(_Differences(output, rows[wrong], right[wrong], given[wrong]))
-        return checks
+            return result.noting(f"not compared with {library}, as {self._absent} is not installed")
+        return result

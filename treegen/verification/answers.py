@@ -2,10 +2,26 @@
 
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from treegen.arrays import Array, Floats
+from treegen.arrays import Array, Floats, Ints
+
+
+class Reasons(NamedTuple):
+    """For each row that the code was asked to explain, whichever of these it gives."""
+
+    rules: Floats | None = None
+    baseline: Floats | None = None
+    contributions: Floats | None = None  # By row, score and feature.
+
+
+class Differences(NamedTuple):
+    output: str
+    rows: Ints
+    expected: Array
+    got: Array
 
 
 @dataclass(frozen=True)
@@ -14,7 +30,7 @@ class Answers:
     predictions: Array | None  # Indexes into the labels, with -1 for anything else; or numbers.
     probabilities: Floats | None = None
     scores: Sequence[Floats] = ()  # From each way that the code offers them.
-    rules: Floats | None = None  # The id of each row's rule.
+    reasons: Reasons = field(default_factory=Reasons)
 
 
 class Unavailable(Exception):

@@ -29,6 +29,7 @@ class Cases:
     n_user_rows: int  # The user's rows come first.
     is_sample: bool
     rules_covered: int
+    explained: Flags | None = None  # The rows whose reasons are checked, if the code gives any.
 
     def __len__(self) -> int:
         return len(self.gaps_as_nan)
@@ -46,6 +47,16 @@ class Cases:
         gaps = column.gaps()
         cells[gaps] = np.where(self.gaps_as_nan[rows][gaps], math.nan, None)  # type: ignore[call-overload]
         return list(cells.tolist())
+
+    def take(self, rows: Ints) -> "Cases":
+        """Some of the cases, given in rising order if the user's rows are to stay first."""
+        return replace(
+            self,
+            columns={index: column.take(rows) for index, column in self.columns.items()},
+            gaps_as_nan=self.gaps_as_nan[rows],
+            n_user_rows=int((rows < self.n_user_rows).sum()),
+            explained=None if self.explained is None else self.explained[rows],
+        )
 
     def with_copies(self, rows: Ints, changes: dict[int, Column]) -> "Cases":
         """These cases, then some of them again with other values in some columns."""

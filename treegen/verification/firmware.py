@@ -23,6 +23,7 @@ from treegen.targets.firmware import constants
 from treegen.targets.firmware.inputs import Inputs
 from treegen.verification.answers import Answers, run_program
 from treegen.verification.cases import Cases
+from treegen.verification.reasons import ask_for_reasons, read_reasons
 from treegen.verification.run_c import find_compiler
 
 _INPUT_TYPE = re.compile(r"^typedef int(\d+)_t (\w+)_input;", re.MULTILINE)
@@ -141,13 +142,19 @@ def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) ->
         n_features=len(model.features),
         labels=[string(str(label)) for label in model.labels],
         categories=categories,
+        n_scores=len(model.base),
+        reasons=ask_for_reasons(model, cases, folder),
         has_self_test=f"\nstatic inline int {name}_self_test(" in code,
     )
     (folder / "model.h").write_bytes(code.encode())
     (folder / "driver.c").write_bytes(driver.encode())
     flags = ["-std=c99", "-O2", "-Werror=implicit-function-declaration"]
-    run_program([*compiler, *flags, "driver.c", "-o", "driver"], folder, "it does not compile")
+    run_program(
+        [*compiler, *flags, "driver.c", "-o", "driver", "-lm"], folder, "it does not compile"
+    )
     run_program([folder / "driver"], folder, "it fails when run")
     return Answers(
-        f"{engine}, {inputs.bits}-bit integers", np.fromfile(folder / "answers", "int32")
+        f"{engine}, {inputs.bits}-bit integers",
+        np.fromfile(folder / "answers", "int32"),
+        reasons=read_reasons(model, cases, folder),
     )

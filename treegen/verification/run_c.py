@@ -14,6 +14,7 @@ from treegen.model.model import Model
 from treegen.targets.common import render
 from treegen.verification.answers import Answers, Broken, Unavailable, run_program
 from treegen.verification.cases import Cases
+from treegen.verification.reasons import ask_for_reasons, read_reasons
 
 
 def find_compiler(folder: Path) -> tuple[list[str], str]:
@@ -64,6 +65,7 @@ def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
         is_text=[*(int(index in starts) for index in range(len(model.features))), 0],
         n_texts=len(texts),
         texts_size=len(packed),
+        reasons=ask_for_reasons(model, cases, folder),
     )
     for name, content in {
         "model.h": code.encode(),
@@ -79,4 +81,5 @@ def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     n_classes, n_scores = len(model.labels), len(model.base)
     table = np.fromfile(folder / "answers").reshape(len(cases), -1)
     first, probabilities, *scores = np.split(table, np.cumsum([1, n_classes, n_scores]), axis=1)
-    return Answers(engine, first[:, 0], probabilities if n_classes else None, scores)
+    reasons = read_reasons(model, cases, folder)
+    return Answers(engine, first[:, 0], probabilities if n_classes else None, scores, reasons)

@@ -13,6 +13,7 @@ from treegen.model.model import Model
 from treegen.targets.common import render
 from treegen.verification.answers import Answers, Broken, Unavailable, run_program
 from treegen.verification.cases import Cases
+from treegen.verification.reasons import ask_for_reasons, read_reasons
 
 # These halve the time that javac takes to start, and mean nothing to a JVM that lacks them.
 _QUICK_START = ("-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
@@ -21,7 +22,9 @@ _QUICK_START = ("-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "
 def run_javascript(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     _write_rows(model, cases, folder)
     (folder / "model.mjs").write_bytes(code.encode())
-    (folder / "driver.mjs").write_text(render("drivers/javascript.mjs.j2", model=model))
+    asked = ask_for_reasons(model, cases, folder)
+    driver = render("drivers/javascript.mjs.j2", model=model, reasons=asked)
+    (folder / "driver.mjs").write_text(driver)
     version = _run("node", ["driver.mjs"], folder, "it fails when run")
     return _read_answers(f"Node {version}", model, cases, folder)
 
@@ -33,7 +36,10 @@ def run_java(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     name = declared[1] if declared else "Model"
     (folder / f"{name}.java").write_bytes(code.encode())
     driver = render(
-        "drivers/java.java.j2", model=model, name=f"{package[1]}.{name}" if package else name
+        "drivers/java.java.j2",
+        model=model,
+        name=f"{package[1]}.{name}" if package else name,
+        reasons=ask_for_reasons(model, cases, folder),
     )
     # No generated class has an underscore in its name.
     (folder / "Treegen_driver.java").write_text(driver)
@@ -105,4 +111,5 @@ def _read_answers(engine: str, model: Model, cases: Cases, folder: Path) -> Answ
         raise Broken("it did not give every answer for every row")
     table = np.fromfile(file, ">f8").astype(float).reshape(len(cases), -1)
     first, probabilities, *scores = np.split(table, np.cumsum(widths[:-1]), axis=1)
-    return Answers(engine, first[:, 0], probabilities if model.labels else None, scores)
+    reasons = read_reasons(model, cases, folder, ">f8")
+    return Answers(engine, first[:, 0], probabilities if model.labels else None, scores, reasons)

@@ -11,13 +11,14 @@ from treegen.model.model import Model
 from treegen.targets.common import render
 from treegen.verification.answers import Answers, Broken, run_program
 from treegen.verification.cases import Cases
+from treegen.verification.reasons import ask_for_reasons, read_reasons
 
 
 def run_python(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     (folder / "model.py").write_bytes(code.encode())
-    (folder / "driver.py").write_text(
-        render("drivers/python.py.j2", has_classes=bool(model.labels))
-    )
+    asked = ask_for_reasons(model, cases, folder)
+    driver = render("drivers/python.py.j2", has_classes=bool(model.labels), reasons=asked)
+    (folder / "driver.py").write_text(driver)
     with (folder / "rows").open("wb") as file:
         pickle.dump((model.feature_names, model.labels, len(model.base)), file)
         for rows in cases.batches():
@@ -32,4 +33,5 @@ def run_python(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     table = np.fromfile(folder / "answers").reshape(len(cases), width)
     first, probabilities, scores = np.split(table, [1, 1 + len(model.labels)], axis=1)
     engine = f"Python {platform.python_version()}"
-    return Answers(engine, first[:, 0], probabilities if model.labels else None, [scores])
+    reasons = read_reasons(model, cases, folder)
+    return Answers(engine, first[:, 0], probabilities if model.labels else None, [scores], reasons)

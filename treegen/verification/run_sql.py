@@ -16,7 +16,7 @@ from treegen.model.model import Model
 from treegen.targets.common import Names
 from treegen.targets.dialects import DIALECTS, NAME_BREAK, Dialect
 from treegen.targets.sql.options import Request, make_request, output_names
-from treegen.verification.answers import Answers, Broken, Unavailable
+from treegen.verification.answers import Answers, Broken, Reasons, Unavailable
 from treegen.verification.cases import Cases
 from treegen.verification.engines import CLIENTS, open_session
 from treegen.verification.engines.session import Probes, Session
@@ -109,14 +109,14 @@ def _answers(session: Session, file: SqlFile, model: Model, row_id: str, count: 
         return list(map(itemgetter(returned.index(name)), rows))
 
     def numbers(names: Sequence[str] | None) -> Floats | None:
-        if names is None:
+        if not names:
             return None
         cells = [[v if isinstance(v, int | float) else math.nan for v in result(n)] for n in names]
         return np.array(cells, float).T
 
     if result(row_id) != list(range(count)):
         raise Broken("it does not return each row of the table once")
-    predictions = rules = None
+    predictions = None
     if "prediction" in outputs and model.labels:
         is_text = any(isinstance(label, str) for label in model.labels)
         indexes: dict[object, int] = {
@@ -125,9 +125,17 @@ def _answers(session: Session, file: SqlFile, model: Model, row_id: str, count: 
         predictions = np.array([indexes.get(v, -1) for v in result(*outputs["prediction"])])
     elif (column := numbers(outputs.get("prediction"))) is not None:
         predictions = column.ravel()
-    if (column := numbers(outputs.get("rule"))) is not None:
-        rules = column.ravel()
+    rules, baseline, parts = (
+        numbers(outputs.get(k)) for k in ("rule", "baseline", "contributions")
+    )
+    reasons = Reasons(
+        None if rules is None else rules.ravel(),
+        baseline,
+        None if parts is None else parts.reshape(count, len(model.base), len(model.used_features)),
+    )
     shares = numbers(outputs.get("probabilities"))
     # One tree's probabilities are its scores, so they must be equal to the last bit.
     scores = [numbers(outputs.get("scores")), shares if model.is_single_tree else None]
-    return Answers(session.engine, predictions, shares, [s for s in scores if s is not None], rules)
+    return Answers(
+        session.engine, predictions, shares, [s for s in scores if s is not None], reasons
+    )

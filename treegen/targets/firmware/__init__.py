@@ -1,12 +1,14 @@
 """Integer-only C for microcontrollers: one C99 header, with no floating point and no libm."""
 
 import math
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 from treegen.compiler.conditions import Members, Range
+from treegen.compiler.reasons import require_small_ids
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Decision, Leaf, nodes_of
 from treegen.errors import TreegenError, listing, notify
 from treegen.model.model import Model
 from treegen.targets import common
@@ -14,6 +16,7 @@ from treegen.targets.c import comment, string
 from treegen.targets.firmware import packing, sums
 from treegen.targets.firmware.branches import Constants, branch_lines
 from treegen.targets.firmware.inputs import Inputs, smallest_type
+from treegen.targets.firmware.reasons import packed_reasons
 from treegen.targets.firmware.vectors import vectors
 
 _MOST_COMPARISONS = 16  # Beyond this, if statements take more flash than bits and their walk.
@@ -21,19 +24,28 @@ _FAR = 1e30  # A split beyond this parts gaps or infinities from numbers, in any
 _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "APART", "N_VECTORS", "MISSING", "UNSEEN")
 
 
-def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool) -> str:
+def export_firmware(
+    rules: RuleList, name: str, inputs: Inputs, self_test: bool, explain: bool = False
+) -> str:
     model = rules.model
     sums.require_labels(model)
+    if explain and model.is_single_tree:
+        require_small_ids(rules)
     programs = [rules.prediction_program] if model.is_single_tree else rules.score_programs
-    trees = [packing.nodes_of(program) for program in programs]
+    trees = [nodes_of(program) for program in programs]
     tests = [node.test for tree in trees for node in tree if isinstance(node, Decision)]
     _check_scales({test for test in tests if isinstance(test, Range)}, inputs)
     spans = {index: inputs.spans(index) for index in model.used_features}
     names = constants(model, name)
 
     comparisons = sum(len(test.codes) if isinstance(test, Members) else 1 for test in tests)
+    layout: dict[str, Any]
+    reasons: dict[str, Any] = {}
     if model.is_single_tree and comparisons <= _MOST_COMPARISONS and not model.has_bands:
-        layout: dict[str, Any] = {"lines": branch_lines(rules, inputs, names)}
+        spell, note = partial(branch_lines, rules, inputs, names), common.evidence(rules)
+        layout = {"lines": spell(lambda leaf: (names.classes[leaf.winner], note(leaf)))}
+        if explain:
+            reasons = {"lines": spell(lambda leaf: (str(leaf.rule), ""))}
     else:
         leaves = [node for tree in trees for node in tree if isinstance(node, Leaf)]
         number, records, layout = sums.arithmetic(model, leaves)
@@ -46,6 +58,8 @@ def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool)
             "spans": [span for own in own_spans for span in own],
             "span_starts": list(accumulate(map(len, own_spans), initial=0)),
         }
+        if explain:
+            reasons = packed_reasons(rules, inputs)
     return common.render(
         "firmware/header.h.j2",
         header=map(comment, common.header(model)),
@@ -54,6 +68,8 @@ def export_firmware(rules: RuleList, name: str, inputs: Inputs, self_test: bool)
         NAME=name.upper(),
         inputs=inputs,
         names=names,
+        stem=name,
+        reasons=reasons,
         categories=[
             (constant, index, inputs.category(index, code), model.features[index].categories[code])
             for (index, code), constant in names.categories.items()

@@ -1,12 +1,12 @@
 """A small tree as if statements over integers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import arms
+from treegen.compiler.statements import Leaf, arms
 from treegen.targets import common
 from treegen.targets.firmware.inputs import Inputs
 
@@ -21,8 +21,11 @@ class Constants:
     missing: str
 
 
-def branch_lines(rules: RuleList, inputs: Inputs, names: Constants) -> list[common.Line]:
-    note, lines = common.evidence(rules), []
+def branch_lines(
+    rules: RuleList, inputs: Inputs, names: Constants, say: Callable[[Leaf], tuple[str, str]]
+) -> list[common.Line]:
+    """`say` gives a leaf's result and note."""
+    lines = []
     present: list[frozenset[int]] = [frozenset()]  # At each depth, the columns that have no gap.
     for depth, test, leaf in arms(rules.prediction_program):
         spelled = ""
@@ -31,7 +34,7 @@ def branch_lines(rules: RuleList, inputs: Inputs, names: Constants) -> list[comm
             spelled = _spell(test, test.feature not in known, inputs, names)
             wider = known | {test.feature}
             present[depth:] = [wider, known] if test.missing else [known, wider]
-        result = (names.classes[leaf.winner], note(leaf)) if leaf else ("", "")
+        result = say(leaf) if leaf else ("", "")
         lines.append(common.Line(depth, spelled, *result))
     return lines
 

@@ -33,15 +33,6 @@ class Packed:
     leaf_bits: int
 
 
-def nodes_of(program: Program) -> list[Program]:
-    """Every node, each before its sides."""
-    nodes = [program]
-    for node in nodes:
-        if isinstance(node, Decision):
-            nodes += (node.yes, node.no)
-    return nodes
-
-
 def threshold_of(test: Range) -> float:
     return test.high if test.low == -math.inf else test.low
 

@@ -22,6 +22,10 @@ def sums_in_loop(model: Model, dialect: Dialect) -> bool:
     return model.precision == "float32" and dialect.layout == "subquery"
 
 
+def added_as_doubles(start: str, terms: list[str]) -> str:
+    return _joined([start, *terms])
+
+
 class Arithmetic:
     def __init__(self, model: Model, dialect: Dialect, stages: Stages) -> None:
         self._model, self._dialect, self._stages = model, dialect, stages
@@ -38,7 +42,7 @@ class Arithmetic:
         """The terms added in order, in the model's precision."""
         dialect = self._dialect
         if self._model.precision == "float64":
-            return _joined([start, *terms])
+            return added_as_doubles(start, terms)
         if sums_in_loop(self._model, dialect):
             rounded = self._rounded(self._loop_names["unrounded"])
             return common.render(

@@ -144,7 +144,7 @@ def lookup(dialect: Dialect, index: str, items: Sequence[str] | Sequence[float])
     are_doubles, arrays = isinstance(items[0], float), dialect.arrays
     texts = [dialect.number(item) if isinstance(item, float) else str(item) for item in items]
     if arrays is None:
-        return _search(index, texts)
+        return search(index, list(enumerate(texts, 1)))
     if isinstance(items[0], str):
         array = arrays.of_anything.format(x=", ".join(texts))
     else:
@@ -152,9 +152,8 @@ def lookup(dialect: Dialect, index: str, items: Sequence[str] | Sequence[float])
     return arrays.item.format(x=array, index=index)
 
 
-def _search(index: str, items: list[str]) -> str:
-    """Without arrays, CASE narrows the index down a few arms at a time."""
-    level = list(enumerate(items, 1))  # Each item, with the last index that it answers.
+def search(index: str, level: list[tuple[int, str]]) -> str:
+    """CASE narrows the index down a few arms at a time. Each item follows its last index."""
     while len(level) > 1:
         groups, level = batches(level, _ARMS_PER_LOOKUP), []
         for *first, (end, last) in groups:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from treegen.errors import TreegenError, listing, suggestion
 from treegen.model.model import Model
@@ -10,7 +11,9 @@ from treegen.targets import common
 from treegen.targets.dialects import Dialect
 
 SHAPES = ("select", "view", "dbt", "case")
-OUTPUTS = ("prediction", "probabilities", "scores", "rule")
+OUTPUTS = ("prediction", "probabilities", "scores", "rule", "baseline", "contributions")
+_PREFIXES = {"probabilities": "probability", "scores": "score", "contributions": "contribution"}
+_MOST_CONTRIBUTIONS = 1_000  # Columns. PostgreSQL stops at 1,664 in all, and SQLite at 2,000.
 _LONGEST_STEM = 45  # Bytes, so that a probability's name fits PostgreSQL's 63.
 
 Outputs = str | Sequence[str] | Mapping[str, str]
@@ -31,6 +34,7 @@ def make_request(
     outputs: Outputs | None = None,
     keep: Keep | None = None,
     probabilities: bool = False,
+    explain: bool = False,
 ) -> Request:
     if not isinstance(outputs, Mapping):
         pairs = [item.partition("=") for item in _items(outputs or "prediction")]
@@ -38,7 +42,9 @@ def make_request(
         if len(outputs) < len(pairs):
             raise TreegenError("An output is listed twice. List each once.")
     more = ["probabilities"] * bool(model.labels) + ["scores"] * (not model.is_single_tree)
-    named = dict(outputs) | {kind: "" for kind in more if probabilities and kind not in outputs}
+    reasons = ["rule"] if model.is_single_tree else ["baseline", "contributions"]
+    added = more * probabilities + reasons * explain
+    named = dict(outputs) | {kind: "" for kind in added if kind not in outputs}
     request = Request(shape or "select", named, None if keep is None else _items(keep))
     if request.shape not in SHAPES:
         raise TreegenError(f"SQL has no shape {shape!r}. {suggestion(shape, SHAPES)}")
@@ -48,7 +54,17 @@ def make_request(
     if "probabilities" in named and not model.labels:
         raise TreegenError("A regression model has no probabilities. Ask for its prediction.")
     if "rule" in named and not model.is_single_tree:
-        raise TreegenError("A row meets many rules of an ensemble. Leave the output rule out.")
+        raise TreegenError("A row meets many rules of an ensemble. Ask for its contributions.")
+    if named.keys() & {"baseline", "contributions"} and model.is_single_tree:
+        raise TreegenError("Contributions explain an ensemble. Ask for this tree's rule.")
+    count = len(model.base) * len(model.used_features)
+    if "contributions" in named and count > _MOST_CONTRIBUTIONS:
+        raise TreegenError(
+            f"The contributions would take {count:,} columns, and SQL gets at most "
+            f"{_MOST_CONTRIBUTIONS:,}. Use treegen explain, or another language."
+        )
+    if list(named) == ["contributions"] and not count:
+        raise TreegenError("The model reads no column, so none contributes. Ask for its baseline.")
     if request.shape == "case":
         if not model.is_single_tree:
             raise TreegenError("A bare CASE holds a single tree. Use --shape select.")
@@ -69,19 +85,28 @@ def _items(listed: Keep) -> list[str]:
 def output_names(model: Model, request: Request) -> dict[str, list[str]]:
     """Each output's columns. A usual name gets a number where a feature has it already."""
     names = common.Names(model.feature_names)
-    stems = [
-        common.words(label).encode()[:_LONGEST_STEM].decode(errors="ignore") or str(index)
-        for index, label in enumerate(model.labels)
-    ]
+    labels = _stems(model.labels, _LONGEST_STEM)
+    used = [model.features[index].name for index in model.used_features]
+    pairs = product(_stems(model.labels, _LONGEST_STEM // 3), _stems(used, 2 * _LONGEST_STEM // 3))
+    has_many = len(model.base) > 1
     found = {}
     for kind, chosen in request.outputs.items():
-        name = chosen or {"probabilities": "probability", "scores": "score"}.get(kind, kind)
-        if kind == "probabilities" or (kind == "scores" and len(model.base) > 1):
-            own = common.Names() if chosen else names
+        name, own = chosen or _PREFIXES.get(kind, kind), common.Names() if chosen else names
+        if kind == "contributions":
+            stems = map("_".join, pairs) if has_many else _stems(used, _LONGEST_STEM)
             found[kind] = [own.claim(f"{name}_{stem}") for stem in stems]
+        elif kind == "probabilities" or (kind in ("scores", "baseline") and has_many):
+            found[kind] = [own.claim(f"{name}_{stem}") for stem in labels]
         else:
-            found[kind] = [chosen or names.claim(name)]
+            found[kind] = [own.claim(name)]
     return found
+
+
+def _stems(texts: Sequence[object], most_bytes: int) -> list[str]:
+    return [
+        common.words(text).encode()[:most_bytes].decode(errors="ignore") or str(index)
+        for index, text in enumerate(texts)
+    ]
 
 
 def require_distinct(names: Sequence[str], dialect: Dialect) -> None:

@@ -1,16 +1,19 @@
 """The stages and the output columns that answer a request."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 
+from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Leaf
 from treegen.model.model import Model
 from treegen.targets import common
 from treegen.targets.dialects import Dialect
-from treegen.targets.sql.arithmetic import Arithmetic, sums_in_loop
+from treegen.targets.sql.arithmetic import Arithmetic, added_as_doubles, sums_in_loop
 from treegen.targets.sql.branches import Branches, Program, json_labels, label_literals, lookup
+from treegen.targets.sql.credits import credit_terms
 from treegen.targets.sql.options import Request, output_names, require_distinct
 from treegen.targets.sql.reading import readings
 from treegen.targets.sql.stages import Columns, Stages
@@ -20,6 +23,9 @@ from treegen.targets.sql_literals import sqlite_digits
 _MOST_NESTING_IN_LOOP = 4
 _FEW_COLUMNS = 8
 _MOST_RULES_AS_CASE = 1_000  # A larger tree is past reading, and slow to plan.
+_MOST_CREDITED_TREES = 200  # In one stage, where each takes a column.
+
+_Total = tuple[int, int | None]  # A score, and the feature if it is that one's contribution.
 
 
 class Query:
@@ -125,50 +131,65 @@ class Query:
 
     def _of_ensemble(self, names: dict[str, list[str]]) -> dict[str, list[str]]:
         arithmetic = Arithmetic(self._model, self._dialect, self.stages)
-        found = {"scores": (scores := self._scores(arithmetic))}
+        model, dialect = self._model, self._dialect
+        means = Means(self._rules) if names.keys() & {"baseline", "contributions"} else None
+        totals = self._totals(arithmetic, means if "contributions" in names else None)
+        scores = [
+            arithmetic.finished(score, totals[score, None]) for score in range(len(model.base))
+        ]
+        found = {"scores": scores}
         if "prediction" in names:
             found["prediction"] = [arithmetic.decision(scores, self._labels)]
         if "probabilities" in names:
             found["probabilities"] = arithmetic.probabilities(scores)
+        if means:
+            found["baseline"] = list(map(dialect.double, means.baseline))
+            pairs = product(range(len(scores)), model.used_features)
+            found["contributions"] = [totals.get(pair, dialect.double(0.0)) for pair in pairs]
         return found
 
-    def _scores(self, arithmetic: Arithmetic) -> list[str]:
-        """Add stages that sum the trees in order, and return each finished score."""
+    def _totals(self, arithmetic: Arithmetic, means: Means | None) -> dict[_Total, str]:
+        """Add stages that sum the trees in order, and with `means` their credits too."""
         model, dialect = self._model, self._dialect
-        totals, started = list(map(dialect.double, model.base)), set()
-        if self._walk and self._in_one_array and pays_in_one_array(self._rules.score_programs):
-            self._walked = self._walk.in_one_array(self._rules.score_programs)
-        for group in _groups(model, arithmetic.terms_per_stage):
-            terms: dict[int, list[str]] = {}
-            for tree, values in zip(group, self._leaf_values(group), strict=True):
-                for score, value in enumerate(values, model.trees[tree].output):
-                    terms.setdefault(score, []).append(value)
-            sums = []
-            for score, more in terms.items():
-                start = (
-                    dialect.resume.format(x=totals[score]) if score in started else totals[score]
-                )
-                stem = f"total_{score + 1}" if len(totals) > 1 else "total"
-                sums.append((stem, arithmetic.added(start, more)))
-            for score, name in zip(terms, self.stages.add("sums", sums), strict=True):
-                totals[score] = name
-                started.add(score)
-        return [arithmetic.finished(score, total) for score, total in enumerate(totals)]
+        totals: dict[_Total, str] = {}
+        programs = self._rules.score_programs
+        if self._walk and self._in_one_array and not means and pays_in_one_array(programs):
+            self._walked = self._walk.in_one_array(programs)
+        most_trees = _MOST_CREDITED_TREES if means else len(programs)
+        for group in _groups(model, arithmetic.terms_per_stage, most_trees):
+            sums, terms = [], self._terms(group, means)
+            for (score, feature), more in terms.items():
+                stem = "total" if feature is None else f"credit_{feature + 1}"
+                stem += f"_{score + 1}" * (len(model.base) > 1)
+                start = dialect.double(model.base[score] if feature is None else 0.0)
+                if (score, feature) in totals:
+                    start = dialect.resume.format(x=totals[score, feature])
+                add = arithmetic.added if feature is None else added_as_doubles
+                sums.append((stem, add(start, more)))
+            totals |= zip(terms, self.stages.add("sums", sums), strict=True)
+        return {(score, None): dialect.double(x) for score, x in enumerate(model.base)} | totals
 
-    def _leaf_values(self, trees: list[int]) -> list[list[str]]:
-        """For each tree, an expression for each value of the leaf that a row reaches."""
-        if self._walked:
-            return [self._walked[tree] for tree in trees]
+    def _terms(self, trees: list[int], means: Means | None) -> dict[_Total, list[str]]:
+        """What some trees add to each total, for the leaves that a row reaches."""
         programs = {f"leaf_{tree + 1}": self._rules.score_programs[tree] for tree in trees}
-        # The trees of a wider leaf are found by number, so that each runs once.
-        is_wide = self._model.trees[0].values.shape[1] > 1
-        found = self._leaves(programs, not self._in_one_array, is_wide)
-        return [
-            self._values(*found[name])
-            if name in found
-            else [self._branches.case(program, lambda leaf: self._dialect.double(leaf.values[0]))]
-            for name, program in programs.items()
-        ]
+        # A tree whose leaf gives several terms is found by number, so that it runs once.
+        is_wide = bool(means) or self._model.trees[0].values.shape[1] > 1
+        found = {} if self._walked else self._leaves(programs, not self._in_one_array, is_wide)
+        terms: dict[_Total, list[str]] = defaultdict(list)
+        for tree, (name, program) in zip(trees, programs.items(), strict=True):
+            output = self._model.trees[tree].output
+            if self._walked or name in found:
+                values = self._walked[tree] if self._walked else self._values(*found[name])
+            else:
+                values = [self._branches.case(program, lambda x: self._dialect.double(x.values[0]))]
+            for score, value in enumerate(values, output):
+                terms[score, None].append(value)
+            if means:
+                for place, feature, term in credit_terms(
+                    self._dialect, means, program, *found[name]
+                ):
+                    terms[output + place, feature].append(term)
+        return terms
 
     def _leaves(
         self,
@@ -193,13 +214,13 @@ class Query:
         return [lookup(self._dialect, index, column) for column in columns]
 
 
-def _groups(model: Model, most: int) -> Iterator[list[int]]:
-    """The trees in order, in runs that add at most `most` terms to any one score."""
+def _groups(model: Model, most: int, most_trees: int) -> Iterator[list[int]]:
+    """The trees in order, in runs of up to `most_trees` that add up to `most` terms to a score."""
     group: list[int] = []
     counts: Counter[int] = Counter()
     for index, tree in enumerate(model.trees):
         scores = range(tree.output, tree.output + tree.values.shape[1])
-        if any(counts[score] == most for score in scores):
+        if len(group) == most_trees or any(counts[score] == most for score in scores):
             yield group
             group, counts = [], Counter()
         group.append(index)

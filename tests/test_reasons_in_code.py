@@ -1,0 +1,358 @@
+"""Rule ids and contributions in generated code, and their verification."""
+
+import dataclasses
+import functools
+import itertools
+import random
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from sql_support import assert_exact_on, database, on
+from support import (
+    FEATURES,
+    PENGUINS,
+    RUNTIMES,
+    cli,
+    follow,
+    model_of,
+    random_classifier,
+    random_nodes,
+    random_rows,
+    require,
+)
+
+import treegen
+from treegen.model.contributions import contributions
+from treegen.model.schema import Band, Feature
+from treegen.model.tree import Split
+from treegen.targets import LANGUAGES, braces, node_tables
+from treegen.targets.sql import options as options_module
+from treegen.verification import Verifier, reasons
+
+CUTS = (-2.5, 0.0, 0.5, 7.0)
+INTEGER = {"integer": True, "scale": {None: 2, "size": 2}}
+EVERY_WAY = pytest.mark.parametrize(
+    ("to", "options"),
+    [
+        ("python", {}),
+        *(("c", {"layout": layout}) for layout in ("branches", "nodes", "ranks")),
+        ("c", INTEGER),
+        ("javascript", {}),
+        ("java", {}),
+        ("sql", {"dialect": "sqlite"}),
+        ("sql", {"dialect": "duckdb"}),
+    ],
+    ids=str,
+)
+# a <= 0 has the mean 0, the rest 6 and the whole 4. So b gets -4 or 4, and a gets -4 or 2.
+SMALL = model_of(
+    [Split(0, [(0.0,), Split(1, [(2.0,), (10.0,)], missing=1)], missing=0), (0.5,)],
+    FEATURES[:2],
+    base=(1.0,),
+    labels=("no", "yes"),
+    link="sigmoid",
+)
+
+
+def with_ids(model, ids):
+    tree = dataclasses.replace(model.trees[0], rule_ids=np.resize(ids, model.n_leaves))
+    return dataclasses.replace(model, trees=(tree,))
+
+
+def tree_with_ids(seed=3):
+    """Its ids skip numbers, and each covers every leaf with one set of values."""
+    model = random_classifier(seed, 5, thresholds=CUTS)[1]
+    kinds = np.unique(model.trees[0].values, axis=0, return_inverse=True)[1].ravel()
+    return with_ids(model, np.array([70_000, 3, 41, 9, 500])[kinds])
+
+
+def ensemble(seed, width, features=FEATURES, **facts):
+    """With unreachable branches, leaves that agree, and leaves that had no training rows."""
+    rng = random.Random(seed)
+    leaves = [[float(np.float32(rng.gauss(0, 1))) for _ in range(width)] for _ in range(4)]
+    roots = [random_nodes(rng, 4, lambda: rng.choice(leaves), CUTS, features) for _ in range(9)]
+    model = model_of([*roots, leaves[0]], features, base=(0.25, 0.0, -1.0), labels=("x", "y", "z"))
+    trees = [
+        dataclasses.replace(
+            tree,
+            output=number % (4 - width),
+            rows=np.array(rng.choices([0, 0, 1, 9], k=tree.n_leaves * (number % 4 > 0)), int),
+        )
+        for number, tree in enumerate(model.trees)
+    ]
+    return dataclasses.replace(model, trees=tuple(trees), link="softmax", **facts)
+
+
+def checked(model, to, options, **more):
+    if to in RUNTIMES:
+        require(RUNTIMES[to])
+    return treegen.verify(model, to, **options, **more)
+
+
+def run_python(model):
+    names = {}
+    exec(treegen.export(model, "python", explain=True), names)
+    return names
+
+
+def test_python_gives_the_worked_example():
+    code = run_python(SMALL)
+    assert code["baseline"]() == [5.5]
+    assert code["contributions"]({"a": 1, "b": None}) == [{"a": 2, "b": 4}]
+    assert code["contributions"]({"a": -1, "b": 3}) == [{"a": -4, "b": 0}]
+
+
+def test_python_gives_the_id_of_the_leaf_that_a_naive_walk_reaches():
+    root, model = random_classifier(3, 5, thresholds=CUTS)
+    ids = dict(
+        zip(sorted(set(map(tuple, model.trees[0].values))), [70_000, 3, 41, 9, 500], strict=True)
+    )
+    rule = run_python(tree_with_ids())["rule"]
+    for row in random_rows(random.Random(0), 200):
+        assert rule(row) == ids[follow(root, row)]
+
+
+@on()
+def test_sql_gives_the_worked_example(dialect):
+    with database(dialect) as db:
+        kind = {"postgres": "float8", "clickhouse": "Nullable(Float64)"}.get(dialect, "DOUBLE")
+        db.create({"id": "INT", "a": kind, "b": kind}, [(1, 1, "NULL"), (2, -1, 3)])
+        assert db.score(SMALL, explain=True, keep="id") == [
+            {
+                "id": 1,
+                "prediction": "yes",
+                "baseline": 5.5,
+                "contribution_a": 2,
+                "contribution_b": 4,
+            },
+            {
+                "id": 2,
+                "prediction": "yes",
+                "baseline": 5.5,
+                "contribution_a": -4,
+                "contribution_b": 0,
+            },
+        ]
+
+
+BANDED = (dataclasses.replace(FEATURES[0], bands=(Band(-1, 0, None),)), *FEATURES[1:])
+MODELS = {
+    "ids": tree_with_ids,
+    "boosted": lambda: ensemble(1, 1, BANDED, precision="float32"),
+    "forest": lambda: ensemble(2, 3, divisor=10),
+}
+
+
+@EVERY_WAY
+@pytest.mark.parametrize("name", MODELS)
+def test_reasons_equal_the_model_s_to_the_last_bit(name, to, options):
+    result = checked(MODELS[name](), to, options)
+    assert result.ok, str(result)
+    assert result.explained == result.rows > 0
+
+
+@on("postgres", "mysql", "clickhouse", "spark")
+@pytest.mark.parametrize("name", ["ids", "boosted"])
+def test_and_so_they_do_in_the_other_engines(name, dialect):
+    assert assert_exact_on(dialect, MODELS[name]()).explained
+
+
+@pytest.mark.parametrize("to", RUNTIMES)
+def test_tables_of_two_ints_a_node_give_them_too(to, monkeypatch):
+    monkeypatch.setattr(braces, "_TERMS_IN_A_TREE", 0)
+    monkeypatch.setattr(node_tables, "_MOST_PACKED", 0)
+    for model in (tree_with_ids(), ensemble(4, 3)):
+        result = checked(model, to, {})
+        assert result.ok and result.explained, str(result)
+
+
+def edited(model, to, options, folder, change):
+    """Verify a file that is `change` of the model's code."""
+    file = folder / f"Model{LANGUAGES[to]}"
+    code = treegen.export(model, to, **options, explain=True)
+    file.write_text(change(code))
+    assert file.read_text() != code
+    return checked(model, to, INTEGER if "integer" in options else {}, file=file)
+
+
+def swapped_for(twin, model, to, options):
+    code = treegen.export(twin, to, **options, explain=True)
+    return lambda _: code.replace(twin.fingerprint, model.fingerprint)
+
+
+@EVERY_WAY
+def test_one_wrong_rule_id_fails(to, options, tmp_path):
+    model = tree_with_ids()
+    twin = with_ids(model, np.where(model.trees[0].rule_ids == 41, 42, model.trees[0].rule_ids))
+    result = edited(model, to, options, tmp_path, swapped_for(twin, model, to, options))
+    assert result.status == "failed"
+    assert {(e.output, e.expected, e.got) for e in result.examples} == {("rule", 41, 42)}
+
+
+@EVERY_WAY
+def test_wrong_contributions_fail_although_they_add_up(to, options, tmp_path):
+    # These weights keep the mean at the root, and move credit from a to b.
+    first = dataclasses.replace(SMALL.trees[0], rows=np.array([3, 0, 2]))
+    twin = dataclasses.replace(SMALL, trees=(first, SMALL.trees[1]))
+    result = edited(SMALL, to, options, tmp_path, swapped_for(twin, SMALL, to, options))
+    assert result.status == "failed"
+    assert {e.output for e in result.examples} == {"contributions"}
+    assert all((e.expected["a"], e.got["a"]) == (2, 6) for e in result.examples)
+
+
+@pytest.mark.parametrize("to", ["python", "c", "javascript", "sql"])
+def test_a_baseline_that_is_off_by_one_bit_fails(to, tmp_path):
+    result = edited(SMALL, to, {}, tmp_path, lambda code: code.replace("5.5", "5.500000000000001"))
+    assert (result.status, result.examples[0].output) == ("failed", "baseline")
+
+
+@pytest.mark.parametrize("to", ["python", "c", "javascript", "java"])
+def test_reasons_only_add_to_the_code_that_predicts(to):
+    ways = [{"layout": name} for name in ("branches", "nodes", "ranks")] + [INTEGER]
+    for options in ways if to == "c" else [{}]:
+        for make in MODELS.values():
+            plain, longer = (
+                treegen.export(make(), to, **options, explain=flag) for flag in (False, True)
+            )
+            rest = iter(longer.splitlines())
+            assert len(longer) > len(plain)
+            for line in plain.splitlines():  # A list in C may go on.
+                assert any(other.startswith(line) for other in rest), line
+
+
+@pytest.mark.parametrize("compiler", [["gcc", "-std=c99"], ["clang", "-std=c99"], ["g++", "-xc++"]])
+def test_c_compiles_without_warnings(compiler, tmp_path):
+    require(compiler[0])
+    ways = [{"layout": name} for name in ("branches", "nodes", "ranks")] + [INTEGER]
+    stumps = model_of([(1.0,), (2.0,)], labels=("no", "yes"), link="sigmoid")
+    models = [*(make() for make in MODELS.values()), stumps, model_of([(0.0, 1.0)], labels=(0, 1))]
+    source = ""
+    for number, (model, way) in enumerate(itertools.product(models, ways)):
+        source += treegen.export(model, "c", name=f"m{number}", explain=True, **way)
+    (tmp_path / "all.h").write_text(source)
+    (tmp_path / "main.c").write_text('#include "all.h"\nint main(void) { return 0; }\n')
+    flags = [
+        "-Wall",
+        "-Wextra",
+        "-Wconversion",
+        "-Wshadow",
+        "-pedantic",
+        "-Werror",
+        "-fsyntax-only",
+    ]
+    subprocess.run([*compiler, *flags, "main.c"], cwd=tmp_path, check=True)
+
+
+def test_typescript_accepts_the_module_and_its_declarations(tmp_path):
+    require("tsc")
+    uses = {
+        "ids": "const id: number = m.rule(x);",
+        "forest": "m.contributions(x)[0][0] + m.baseline()[0];",
+    }
+    for name, use in uses.items():
+        export = functools.partial(treegen.export, MODELS[name](), "javascript", explain=True)
+        (tmp_path / f"{name}.js").write_text(export())
+        (tmp_path / f"typed_{name}.d.ts").write_text(export(declarations=True))
+        text = f'import * as m from "./typed_{name}"; const x = new Float64Array(4); {use}'
+        (tmp_path / f"use_{name}.ts").write_text(text)
+    flags = [
+        "--noEmit",
+        "--strict",
+        "--checkJs",
+        "--allowJs",
+        "--target",
+        "es2020",
+        "--lib",
+        "es2020",
+    ]
+    subprocess.run(["tsc", *flags, *tmp_path.iterdir()], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("to", LANGUAGES)
+def test_code_grows_linearly_where_a_vector_for_each_leaf_would_not(to):
+    def size(depth):
+        root = (0.3,)
+        for index in range(depth):
+            root = Split(index, [(1 / (index + 2),), root], missing=1)
+        features = tuple(Feature(f"x{index}") for index in range(depth))
+        return len(treegen.export(model_of([root], features, base=(1.0,)), to, explain=True))
+
+    assert size(400) < 2.2 * size(200)
+
+
+@on("sqlite", "duckdb")
+def test_sql_takes_many_trees_and_many_columns(dialect):
+    features = tuple(Feature(f"x{index}") for index in range(210))
+    roots = [Split(index, [(0.1, 0, 2), (1 / (index + 1), 3, 0)], 0) for index in range(210)]
+    model = model_of(roots, features, labels=("x", "y", "z"), divisor=210)
+    data = {feature.name: [(-1) ** index] for index, feature in enumerate(features)}
+    with database(dialect) as db:
+        db.create(dict.fromkeys(data, "DOUBLE"), [[values[0] for values in data.values()]])
+        (row,) = db.score(model, outputs="contributions", keep="")
+    assert list(row.values()) == contributions(model, data).values.ravel().tolist()
+
+
+def test_what_sql_cannot_hold_is_refused_and_verify_says_so(monkeypatch):
+    monkeypatch.setattr(options_module, "_MOST_CONTRIBUTIONS", 1)
+    with pytest.raises(treegen.TreegenError, match="would take 2 columns"):
+        treegen.export(SMALL, "sql", explain=True)
+    result = treegen.verify(SMALL, "sql")
+    assert (result.ok, result.explained, "would take 2 columns" in result.note) == (True, 0, True)
+    with pytest.raises(treegen.TreegenError, match="Ask for this tree's rule"):
+        treegen.export(tree_with_ids(), "sql", outputs="contributions")
+
+
+@pytest.mark.parametrize("to", ["c", "javascript", "java"])
+def test_an_id_beyond_32_bits_is_refused(to):
+    with pytest.raises(treegen.TreegenError, match="2147483648 does not fit"):
+        treegen.export(with_ids(model_of([(1.0,)]), [2**31]), to, explain=True)
+
+
+@pytest.mark.parametrize("to", ["python", "c", "javascript", "sql"])
+def test_a_sample_of_rows_still_reaches_every_leaf(to, monkeypatch):
+    monkeypatch.setattr(reasons, "_MOST_WALKS", 1)
+    verifier = Verifier(model := ensemble(5, 1))
+    result = checked(model, to, {})
+    assert result.ok and 0 < result.explained < result.rows / 4
+    cases = verifier._cases(False)[0]
+    leaves = model.leaves(cases.table(model))
+    assert set(leaves[reasons.rows_to_explain(model, cases, False)].flat) == set(leaves.flat)
+
+
+def test_a_template_gets_the_credits(tmp_path):
+    (tmp_path / "t.j2").write_text(
+        "{{ explain }} {{ baseline }}"
+        "{% for s in trees[0].statements if s.kind != 'return' %}"
+        " {{ s.kind }} {{ s.feature.name }} {{ s.credits }}{% endfor %}"
+    )
+    assert treegen.export(SMALL, template=tmp_path / "t.j2", explain=True) == (
+        "contributions [5.5] if a [-4.0] end a [2.0] if b [-4.0] end b [4.0]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("to", "options"),
+    [
+        *((to, {}) for to in LANGUAGES),
+        ("c", INTEGER),
+        ("javascript", {"declarations": True}),
+        *(("sql", {"shape": shape}) for shape in ("view", "dbt", "case")),
+    ],
+)
+def test_every_file_carries_the_model_s_hash(to, options):
+    model = tree_with_ids()
+    assert f"from model {model.fingerprint}." in treegen.export(model, to, **options)[:99]
+
+
+def test_the_command_line(tmp_path):
+    model, file = tmp_path / "model.json", tmp_path / "model.py"
+    treegen.train(PENGUINS, "species", "gbdt", n_trees=2).save(model)
+    assert cli("export", model, "-o", file).status == 0
+    assert "reasons" not in cli("verify", model, "--file", file).out
+    assert cli("export", model, "--explain", "-o", file).status == 0
+    assert re.search(r"passed.*; reasons checked on", cli("verify", model, "--file", file).out)
+    assert "reasons" not in cli("verify", model, "--to", "python", "--no-explain").out
+    twice = cli("export", model, "--integer", "--scale", "year=1", "--scale", "year=2")
+    assert (twice.status, "twice for 'year'" in twice.err) == (2, True)

@@ -1,0 +1,49 @@
+"""What each column contributes, looked up by the number of the leaf that a row reaches."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from operator import add
+
+from treegen.compiler.reasons import Means, Vector
+from treegen.compiler.statements import Leaf
+from treegen.targets.dialects import Dialect
+from treegen.targets.sql.branches import Program, search
+
+
+def credit_terms(
+    dialect: Dialect, means: Means, program: Program, index: str, leaves: list[Leaf]
+) -> Iterator[tuple[int, int, str]]:
+    """A tree's term for each value of a leaf and each feature. `index` counts `leaves` from 1.
+
+    Neighbouring leaves share a column's credit up to the next split on that column, so the terms
+    together have only a few arms for each node.
+    """
+    paths, zeros = _paths(means, program), (0.0,) * len(leaves[0].values)
+    runs: dict[int, list[tuple[int, Vector]]] = defaultdict(list)  # Each run's last leaf.
+    own = [paths[leaf.source] for leaf in leaves]
+    for number, (path, following) in enumerate(pairwise(own), 1):
+        for feature in path.keys() | following.keys():
+            if (credit := path.get(feature, zeros)) != following.get(feature, zeros):
+                runs[feature].append((number, credit))
+    for feature in sorted(runs.keys() | own[-1].keys()):
+        ends = [*runs[feature], (len(own), own[-1].get(feature, zeros))]
+        for place in range(len(zeros)):
+            yield place, feature, search(index, [(n, dialect.double(c[place])) for n, c in ends])
+
+
+def _paths(means: Means, program: Program) -> dict[int, dict[int, Vector]]:
+    """For each leaf, the credit of each feature on the way to it."""
+    found = {}
+    waiting: list[tuple[Program, dict[int, Vector]]] = [(program, {})]
+    while waiting:
+        node, path = waiting.pop()
+        if isinstance(node, Leaf):
+            found[node.source] = path
+            continue
+        feature = node.test.feature
+        for side in (node.yes, node.no):
+            credit = means.credit(node, side)
+            total = tuple(map(add, path[feature], credit)) if feature in path else credit
+            waiting.append((side, {**path, feature: total}))
+    return found

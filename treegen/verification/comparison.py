@@ -1,0 +1,147 @@
+"""Comparing what generated code answered with the model, and the result of that."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from treegen.arrays import Ints
+from treegen.compiler.rules import RuleList
+from treegen.errors import counted
+from treegen.importers.ensemble import Verdicts
+from treegen.model.model import Model
+from treegen.verification.answers import Answers, Differences
+from treegen.verification.cases import Cases
+from treegen.verification.originals import Reference
+from treegen.verification.reasons import wrong_reasons
+
+PROBABILITY_TOLERANCE = 1e-12
+_MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    source: str  # Such as "data row 7", or "probe".
+    row: dict[str, Any]
+    output: str
+    expected: Any
+    got: Any
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.row}: {self.output} is {self.got!r}, not {self.expected!r}"
+
+
+@dataclass(frozen=True)
+class Verification:
+    target: str
+    status: Literal["passed", "failed", "not checked"]
+    engine: str = ""
+    rows: int = 0
+    mismatches: int = 0
+    rules: int = 0
+    rules_covered: int = 0
+    examples: tuple[Mismatch, ...] = ()  # The first rows that differ.
+    note: str = ""
+    explained: int = 0  # The rows whose rule id or contributions were checked too.
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "passed"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        counts = (
+            f"{counted(self.rows, 'row')} checked, "
+            f"{counted(self.mismatches, 'mismatch', 'mismatches')}, "
+            f"{self.rules_covered:,} of {counted(self.rules, 'rule')} covered ({self.engine})"
+        )
+        reasons = f"reasons checked on {counted(self.explained, 'row')}" * bool(self.explained)
+        details = "; ".join(filter(None, [counts if self.rows else "", reasons, self.note]))
+        status = "FAILED" if self.status == "failed" else self.status
+        head = f"{self.target + ': ':<8}{status}, {details}"
+        return "\n  ".join([head, *map(str, self.examples)])
+
+    def noting(self, note: str) -> "Verification":
+        return replace(self, note="; ".join(filter(None, [self.note, note])))
+
+    def with_sample(self, sampled: "Verification", table: str) -> "Verification":
+        return replace(
+            self,
+            status=sampled.status if self.ok else self.status,
+            rows=self.rows + sampled.rows,
+            mismatches=self.mismatches + sampled.mismatches,
+            examples=(*sampled.examples, *self.examples)[:_MOST_EXAMPLES],
+            note=f"{counted(sampled.rows, 'row')} came from {table}",
+            explained=self.explained + sampled.explained,
+        ).noting(self.note)
+
+
+def compare(
+    rules: RuleList, target: str, answers: Answers, cases: Cases, reference: Reference | None
+) -> Verification:
+    model = rules.model
+    scores = model.scores(cases.table(model))
+    shares = model.probabilities(scores) if model.labels else None
+    verdicts = Verdicts(model.decide(scores), scores, shares)
+    checks = _checks(model, answers, verdicts, np.arange(len(cases)), 0, PROBABILITY_TOLERANCE)
+    checks += wrong_reasons(rules, cases, answers.reasons)
+    notes = ["the probes at splits are a sample"] * cases.is_sample
+    if reference is not None:
+        found = _checks(model, answers, reference.verdicts, reference.rows, *reference.tolerances)
+        checks += [c._replace(output=f"{c.output} against {reference.library}") for c in found]
+        rows = counted(len(reference.rows), "row")
+        notes.append(f"compared with {reference.library} on the {rows} that it accepts")
+    # Rows with a wrong prediction come first, as they matter most.
+    wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
+
+    def example(row: int) -> Mismatch:
+        output, rows, right, given = next(check for check in checks if row in check.rows)
+        one = slice(row, row + 1)
+        values = {model.features[i].name: cases.values(i, one)[0] for i in cases.columns}
+        source = f"data row {row + 1:,}" if row < cases.n_user_rows else "probe"
+        return Mismatch(
+            source, values, output, *(a[rows == row].tolist()[0] for a in (right, given))
+        )
+
+    return Verification(
+        target,
+        "failed" if len(wrong) else "passed",
+        answers.engine,
+        rows=len(cases),
+        mismatches=len(wrong),
+        rules=len(rules),
+        rules_covered=cases.rules_covered,
+        examples=tuple(map(example, wrong[:_MOST_EXAMPLES])),
+        note="; ".join(notes),
+        explained=0 if cases.explained is None else int(cases.explained.sum()),
+    )
+
+
+def _checks(
+    model: Model,
+    answers: Answers,
+    verdicts: Verdicts,
+    rows: Ints,
+    for_scores: float,
+    for_links: float,
+) -> list[Differences]:
+    """`verdicts` are the right answers for `rows`. The last two are tolerances."""
+    got = answers.predictions
+    if model.labels and got is not None:
+        got = np.array([*model.labels, "(no label of the model)"], object)[got.astype(int)]
+    for_numbers = for_scores if model.link == "identity" else for_links
+    outputs = [
+        ("prediction", verdicts.predictions, got, 0 if model.labels else for_numbers),
+        *(("scores", verdicts.scores, scores, for_scores) for scores in answers.scores),
+        ("probabilities", verdicts.probabilities, answers.probabilities, for_links),
+    ]
+    checks = []
+    for output, right, given, leeway in outputs:
+        if right is not None and given is not None:
+            given = given[rows]
+            agrees = np.isclose(given, right, leeway, leeway) if leeway else given == right
+            wrong = ~agrees.reshape(len(rows), -1).all(axis=1)
+            checks.append(Differences(output, rows[wrong], right[wrong], given[wrong]))
+    return checks
