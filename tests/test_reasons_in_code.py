@@ -49,7 +49,6 @@ EVERY_WAY = pytest.mark.parametrize(
 # a <= 0 has the mean 0, the rest 6 and the whole 4. So b gets -4 or 4, and a gets -4 or 2.
 SMALL = model_of(
     [Split(0, [(0.0,), Split(1, [(2.0,), (10.0,)], missing=1)], missing=0), (0.5,)],
-    FEATURES[:2],
     base=(1.0,),
     labels=("no", "yes"),
     link="sigmoid",

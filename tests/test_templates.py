@@ -100,7 +100,8 @@ def test_a_template_can_refuse_a_model():
 
 
 def test_the_manual_names_all_that_a_template_is_given():
-    names, waiting = set(), [_context(RuleList(treegen.train(PENGUINS, "species")), "model")]
+    model = treegen.train(PENGUINS, "species", "gbdt", n_trees=2)
+    names, waiting = set(), [_context(RuleList(model), "model", explain=True)]
     for item in waiting:
         if isinstance(item, dict):
             names.update(item)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import treegen
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
+from treegen.cli.reading import PLAIN, DataFile, Reading
 from treegen.errors import TreegenError, notify
 from treegen.importers import open_source
 from treegen.targets import SUFFIXES, language_of
@@ -63,14 +64,16 @@ def export(
     view: str | None = None,
     outputs: str | None = None,
     keep: str | None = None,
+    tree: int | None = None,
     allow_pickle: AllowPickle = False,
 ) -> None:
-    """Write a model as source code.
+    """Write a model as source code, or as a picture.
 
     Parameters
     ----------
     to
-        python, c, sql, javascript or java. By default, the output file's ending decides.
+        python, c, sql, javascript or java; svg or dot for a picture. By default, the output
+        file's ending decides.
     output
         The file to write, in place of standard output.
     name
@@ -103,6 +106,8 @@ def export(
         prediction=risk,rule.
     keep
         The table's columns that the SQL returns, separated by commas; all by default.
+    tree
+        With svg or dot, which tree of an ensemble to draw, from 1.
     """
     protect([model, template], [output])
     if to is None and template is None:
@@ -134,6 +139,7 @@ def export(
         view=view,
         outputs=outputs,
         keep=keep,
+        tree=tree,
     )
     emit(code, output)
     if to == "java" and output and output.name != (wanted := f"{class_name(name)}.java"):
@@ -146,7 +152,7 @@ def verify(
     *,
     to: str | None = None,
     dialect: str | None = None,
-    data: Path | None = None,
+    data: DataFile | None = None,
     file: Path | None = None,
     table: str | None = None,
     layout: str | None = None,
@@ -156,6 +162,7 @@ def verify(
     connect: str | None = None,
     explain: Annotated[bool, Parameter(negative="--no-explain")] = True,
     allow_pickle: AllowPickle = False,
+    reading: Reading = PLAIN,
 ) -> int:
     """Run generated code, and compare it with the model and any library that made it.
 
@@ -168,7 +175,7 @@ def verify(
     dialect
         sqlite (the default), duckdb, postgres, mysql, clickhouse or spark.
     data
-        A CSV file of rows to check, besides treegen's own.
+        A table of rows to check, besides treegen's own.
     file
         Generated code on disk, to check in place of a fresh export.
     table
@@ -181,7 +188,8 @@ def verify(
         Check rule ids or contributions too: in a fresh export, or in a file that has them.
     """
     source = open_source(model, allow_pickle=allow_pickle)
-    verifier = Verifier(source, data, integer=integer, scale=_by_column(scale), bits=bits)
+    rows = reading.table(data)
+    verifier = Verifier(source, rows, integer=integer, scale=_by_column(scale), bits=bits)
     dialect = dialect or (None if connect is None else dialect_of(connect))
     checks = [(to, dialect)] if to or dialect or file or layout or integer else list(EVERY_TARGET)
     results = []

@@ -55,9 +55,11 @@ def contributions(model: Model, data: object) -> Contributions:
     return Contributions(credits.baseline, values)
 
 
-def in_batches(model: Model, data: object) -> Iterator[tuple[slice, Contributions]]:
+def in_batches(
+    model: Model, data: object, credits: Credits | None = None
+) -> Iterator[tuple[slice, Contributions]]:
     """The contributions of one run of rows after another, each of about 16 MB."""
-    credits = credits_of(model)
+    credits = credits or credits_of(model)
     for rows, batch in _batches(model, credits, *model._encode(data)):
         yield rows, Contributions(credits.baseline, batch)
 

@@ -11,6 +11,7 @@ from treegen.errors import TreegenError, suggestion
 from treegen.files import FilePath
 from treegen.importers import load
 from treegen.targets.c import check_layout, check_prefix, export_c
+from treegen.targets.diagram import PICTURES, export_picture
 from treegen.targets.dialects import find_dialect
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
@@ -23,6 +24,7 @@ from treegen.targets.user_template import export_template
 
 SUFFIXES = {"python": ".py", "c": ".h", "sql": ".sql"}  # What `build` writes.
 LANGUAGES = SUFFIXES | {"javascript": ".js", "java": ".java"}
+_FORMATS = LANGUAGES | PICTURES
 _OWNERS = {
     **dict.fromkeys(
         ("dialect", "table", "probabilities", "shape", "view", "outputs", "keep"), "SQL"
@@ -34,7 +36,7 @@ _OWNERS = {
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Compiling makes millions of small objects and no cycles, so searching for any is waste."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -45,7 +47,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def export(
     model: object,
     to: str | None = None,
@@ -67,6 +69,7 @@ def export(
     view: str | None = None,
     outputs: Outputs | None = None,
     keep: Keep | None = None,
+    tree: int | None = None,
 ) -> str:
     """Return code that predicts as `model` does, which is anything that `load` takes.
 
@@ -85,12 +88,18 @@ def export(
 
     In Java, `name` names the class, which goes in any `package`. For JavaScript, `declarations`
     gives the module's TypeScript declarations. A Jinja `template` file takes the place of `to`.
+
+    `to` may also be svg or dot, for a picture. In an ensemble, `tree` picks one, counted from 1.
     """
     if (to is None) == (template is None):
         raise TreegenError("Give either a language or a template, but not both.")
     check_target(to, dialect=dialect, table=table, probabilities=probabilities, shape=shape)
     check_target(to, view=view, outputs=outputs, keep=keep, layout=layout, integer=integer)
     check_target(to, package=package, declarations=declarations)
+    if tree is not None and to not in PICTURES:
+        raise TreegenError("tree applies only to SVG and DOT. Leave it out.")
+    if explain and to in PICTURES:
+        raise TreegenError("explain applies only to code. Leave it out.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name or ""):
         raise TreegenError(f"{name!r} cannot name code. Use a letter, then letters, digits or _.")
     if to == "c":
@@ -101,6 +110,8 @@ def export(
         return export_firmware(rules, name, inputs, self_test, explain)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
+    if to in PICTURES:
+        return export_picture(rules, to, tree)
     if template is not None:
         return export_template(rules, template, name, explain)
     if to == "javascript":
@@ -117,15 +128,15 @@ def export(
 
 def check_target(to: str | None, **options: object) -> None:
     """Refuse an unknown language, and the options of other languages."""
-    if to is not None and to not in LANGUAGES:
-        raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, LANGUAGES)}")
+    if to is not None and to not in _FORMATS:
+        raise TreegenError(f"treegen cannot export to {to!r}. {suggestion(to, _FORMATS)}")
     for option, value in options.items():
         if value is not None and value is not False and to != _OWNERS[option].lower():
             raise TreegenError(f"{option} applies only to {_OWNERS[option]}. Leave it out.")
 
 
 def language_of(file: FilePath | None) -> str:
-    for language, suffix in [*LANGUAGES.items(), ("javascript", ".mjs")]:
+    for language, suffix in [*_FORMATS.items(), ("javascript", ".mjs"), ("dot", ".gv")]:
         if file is not None and Path(file).suffix.lower() == suffix:
             return language
     raise TreegenError(f"Say which language, with --to {' or '.join(LANGUAGES)}.")

@@ -15,6 +15,7 @@ from treegen.compiler.statements import Decision, Leaf
 from treegen.errors import TreegenError, suggestion
 from treegen.targets import c_ranks, common
 from treegen.targets.c_nodes import node_table
+from treegen.text import one_line
 
 LAYOUTS = ("auto", "branches", "nodes", "ranks")
 
@@ -55,7 +56,7 @@ def string(text: str) -> str:
 
 
 def comment(text: object) -> str:
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", common.one_line(text))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", one_line(text))
 
 
 class _Header:

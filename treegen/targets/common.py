@@ -1,7 +1,6 @@
 """What all targets share: safe names and comments, spelled-out statements, and rendering."""
 
 import functools
-import json
 import math
 import re
 import unicodedata
@@ -17,6 +16,8 @@ from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
 from treegen.errors import counted
 from treegen.model.model import Model
+from treegen.text import one_line as one_line
+from treegen.text import percent
 
 FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
 
@@ -53,22 +54,6 @@ def words(text: object, ascii_only: bool = False) -> str:
     if ascii_only:
         plain = plain.encode("ascii", "ignore").decode()
     return "_".join(re.findall(r"[^\W_]+", plain))[:48].rstrip("_")
-
-
-def one_line(text: object) -> str:
-    """Text with its line breaks and invisible characters spelled out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
-
-
-def quoted(text: str, keep: Callable[[str], bool]) -> str:
-    """A string as JSON, JavaScript and Java all write it. What is not kept is escaped."""
-
-    def spell(c: str) -> str:
-        if c in '"\\\n\r\t':
-            return json.dumps(c)[1:-1]
-        return c if keep(c) else "\\u" + c.encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
-
-    return '"' + "".join(map(spell, text)) + '"'
 
 
 def wrapped(items: Iterable[object], width: int = 96) -> list[str]:
@@ -159,11 +144,6 @@ def evidence(rules: RuleList) -> Callable[[Leaf], str]:
         )
 
     return note
-
-
-def percent(share: float) -> str:
-    """A whole percentage that says 100% only when it is so."""
-    return "100%" if share >= 1 else f"{min(share, 0.99):.0%}"
 
 
 def listed_aliases(model: Model) -> dict[int, dict[Value, Value]]:

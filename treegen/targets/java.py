@@ -12,6 +12,7 @@ from treegen.data.columns import Value
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import braces, common
+from treegen.text import quoted
 
 _LONGEST_STRING = 65_534  # In bytes of a class file's UTF-8.
 _BASE64_PER_STRING = 60_000
@@ -43,7 +44,7 @@ def number(value: float) -> str:
 
 def _ascii(text: str) -> str:
     """javac's encoding varies, and it reads `\\u` even in comments, so both are escaped alike."""
-    return common.quoted(text, keep=lambda c: " " <= c <= "~")
+    return quoted(text, keep=lambda c: " " <= c <= "~")
 
 
 def literal(value: Value) -> str:

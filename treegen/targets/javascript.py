@@ -10,6 +10,7 @@ from treegen.model.branch_keys import spell_number
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.targets import braces, common
+from treegen.text import quoted
 
 _LARGEST_EXACT_INTEGER = 2**53
 _TYPES = {"number": "number", "code": "number", "flag": "boolean"}
@@ -29,8 +30,8 @@ def _comment(text: str) -> str:
 def literal(value: Value) -> str:
     """A string is also safe inside a JSDoc comment, which `*/` would end and `@` would divide."""
     if isinstance(value, str):
-        quoted = common.quoted(value, keep=lambda c: c.isprintable() and c != "@")
-        return _comment(quoted.replace("*/", "*\\/"))
+        text = quoted(value, keep=lambda c: c.isprintable() and c != "@")
+        return _comment(text.replace("*/", "*\\/"))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int) and abs(value) > _LARGEST_EXACT_INTEGER:

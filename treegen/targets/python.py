@@ -13,6 +13,7 @@ from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.branch_keys import spell_number
 from treegen.targets import common
+from treegen.text import one_line
 
 _RESERVED = (*keyword.kwlist, "row", "isnan", "type", "float", "leaf", "wide")
 _MOST_ELIFS = 200  # Python parses each elif inside the last, and so runs out of stack.
@@ -32,7 +33,7 @@ _FAST_SYNTAX = replace(_SYNTAX, number=repr)  # Python compares two floats faste
 def literal(value: Value) -> str:
     if not isinstance(value, str):
         return repr(value)
-    return '"' + common.one_line(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    return '"' + one_line(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 def _items(values: Iterable[Value]) -> str:

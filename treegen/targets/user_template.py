@@ -17,6 +17,7 @@ from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
 from treegen.model.record import ARITHMETIC
 from treegen.targets import common
+from treegen.text import one_line, quoted
 
 
 def export_template(rules: RuleList, template: FilePath, name: str, explain: bool) -> str:
@@ -30,14 +31,14 @@ def export_template(rules: RuleList, template: FilePath, name: str, explain: boo
         keep_trailing_newline=True,
     )
     jinja.globals["refuse"] = _refuse
-    jinja.filters |= {"quoted": _quoted, "one_line": common.one_line, "utf8": _utf8}
+    jinja.filters |= {"quoted": _quoted, "one_line": one_line, "utf8": _utf8}
     context = _context(rules, name, explain)
     try:
         return jinja.from_string(source).render(context).encode().decode()  # It must be UTF-8.
     except (TreegenError, MemoryError):
         raise
     except Exception as error:  # A template can raise anything, and it is the user's to mend.
-        problem = common.one_line(error).rstrip(".")
+        problem = one_line(error).rstrip(".")
         if isinstance(error, jinja2.TemplateNotFound):
             problem += " is not in the template's folder"
         raise TreegenError(f"{_place(error, file)}: {problem}. Mend the template.") from None
@@ -54,11 +55,11 @@ def _place(error: Exception, file: Path) -> str:
 
 
 def _refuse(reason: object) -> NoReturn:
-    raise TreegenError(f"The template refuses this model: {common.one_line(reason)}")
+    raise TreegenError(f"The template refuses this model: {one_line(reason)}")
 
 
 def _quoted(text: object) -> str:
-    return common.quoted(str(text), keep=str.isprintable)
+    return quoted(str(text), keep=str.isprintable)
 
 
 def _utf8(text: object) -> list[int]:

@@ -17,9 +17,10 @@ from treegen.importers import open_source
 from treegen.importers.ensemble import Hints
 from treegen.importers.original import Original
 from treegen.model.model import Model
-from treegen.targets import check_target, export, language_of
+from treegen.targets import check_target, collector_paused, export, language_of
 from treegen.targets.c import check_layout
 from treegen.targets.common import FINGERPRINT
+from treegen.targets.diagram import PICTURES
 from treegen.targets.dialects import DIALECTS
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
@@ -56,12 +57,14 @@ def verify(
     explain: bool = True,
     feature_names: Sequence[str] | None = None,
     categories: Any = None,
+    missing: float | None = None,
+    dtype: str | None = None,
     allow_pickle: bool = False,
 ) -> Verification:
     """Run the code for one target on probe rows and any `data`, and compare it with the model.
 
     With `file`, that file is run in place of freshly generated code. Given another library's
-    model, the code is compared with that library too. The last three options are those of `load`.
+    model, the code is compared with that library too. The last five options are those of `load`.
 
     `connect` is the URL of a PostgreSQL or MySQL server to run SQL on. With `table`, a sample of
     that table's own rows is checked there too.
@@ -69,7 +72,8 @@ def verify(
     Rule ids or contributions are checked too, unless `explain` is false or the file has none.
     """
     if not isinstance(model, RuleList):
-        model = open_source(model, None, Hints(feature_names, categories), allow_pickle)
+        hints = Hints(feature_names, categories, missing, dtype)
+        model = open_source(model, None, hints, allow_pickle)
     verifier = Verifier(model, data, integer=integer, scale=scale, bits=bits)
     return verifier.check(
         to, dialect=dialect, file=file, table=table, layout=layout, connect=connect, explain=explain
@@ -99,6 +103,7 @@ class Verifier:
             lambda exhaustive: rows_to_explain(self.model, self._cases(exhaustive)[0], exhaustive)
         )
 
+    @collector_paused()
     def _make_cases(self, data: object, exhaustive: bool) -> tuple[Cases, Reference | None]:
         cases = make_cases(self.rules, data, exhaustive)
         if self._inputs:
@@ -126,6 +131,8 @@ class Verifier:
                 raise TreegenError(f"That server speaks {spoken}. Leave the dialect out.")
             dialect = spoken
         to = to or ("sql" if dialect else "c" if layout or self._inputs else language_of(file))
+        if to in PICTURES:
+            raise TreegenError("A picture cannot be run. Verify a language instead.")
         check_target(to, dialect=dialect, table=table, layout=layout, integer=self._inputs)
         if layout is not None and file is not None:
             raise TreegenError("A file has its layout already. Leave the layout out.")

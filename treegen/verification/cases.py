@@ -15,6 +15,7 @@ from treegen.model.schema import UNSEEN, Feature
 from treegen.verification.probes import Probe, contrast_probes, tree_probes
 
 _MOST_WALKS = 10_000_000  # Rows times trees. A larger ensemble gets a sample of its split probes.
+_MOST_CELLS = 20_000_000  # Rows times columns and scores. So does a wider model.
 _RANDOM_ROWS = 500
 _ROWS_AT_BANDS = 500
 _EXTREMES = (0.0, -0.0, 1e300, -1e300, math.inf, -math.inf, math.nan)
@@ -86,8 +87,11 @@ def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases
         offset += tree.n_leaves
     pools = _pools(model, probes)
     probes += for_leaves.values()
-    most = max(_MOST_WALKS // len(model.trees), _RANDOM_ROWS)
-    is_sample = len(probes) > most and not exhaustive and len(model.trees) > 1
+    most = _MOST_CELLS // (len(pools) + len(model.base))
+    if len(model.trees) > 1:
+        most = min(most, _MOST_WALKS // len(model.trees))
+    most = max(most, _RANDOM_ROWS)
+    is_sample = len(probes) > most and not exhaustive
     if is_sample:
         probes = [probes[index] for index in random.choice(len(probes), most, replace=False)]
 
