@@ -10,17 +10,15 @@ import pytest
 from support import PENGUINS, ROOT, model_of, random_classifier, require
 
 import treegen
-from treegen.compiler.rules import RuleList
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
-from treegen.targets.diagram import export_picture, notebook_html
 
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = ['</text><a b="', "&amp; \\N", "色泽", "]]>\x01\n"]
 
 
 def picture(model, to="svg", tree=None):
-    return export_picture(RuleList(treegen.load(model)), to, tree)
+    return treegen.export(model, to, tree=tree)
 
 
 def boxes(svg):
@@ -85,7 +83,7 @@ def test_names_stay_text(text):
     shown = text.replace("\x01\n", "\\x01\\n")
     assert [lines[-2:] for _, lines in boxes(picture(model))][:2] == [[shown], [shown, "Rule 1"]]
     assert drawn_by_graphviz(picture(model, "dot"))[0][:2] == [[shown], [shown, "Rule 1"]]
-    assert "<a " not in notebook_html(model)
+    assert "<a " not in model._repr_html_()
 
 
 def test_dot_has_the_boxes_of_the_svg():
@@ -116,7 +114,7 @@ def test_a_notebook_shows_little_of_a_large_model():
     wide = {"code": {f"c{number}": float(number) + 0.5 for number in range(500)}}
     many = replace(chain(3), trees=chain(3).trees * 500)
     for model in (chain(1500), treegen.load(wide), many):
-        html = notebook_html(model)
+        html = model._repr_html_()
         assert "<svg" in html and model.fingerprint in html and len(html) < 30_000
 
 

@@ -3,6 +3,7 @@
 from treegen.audit.comparison import Comparison
 from treegen.audit.diff import diff
 from treegen.audit.reasons import explain
+from treegen.audit.report import report
 from treegen.audit.rules import Rule, extract_rules
 from treegen.errors import TreegenError
 from treegen.importers import load
@@ -27,6 +28,7 @@ __all__ = [
     "gini",
     "information_gain",
     "load",
+    "report",
     "train",
     "verify",
 ]

@@ -172,9 +172,3 @@ def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
 def answer(model: Model, outcome: Outcome) -> str:
     """A single tree's label or number."""
     return one_line(outcome.prediction) if model.labels else f"{outcome.prediction:.6g}"
-
-
-def rules_text(rules: RuleList) -> str:
-    from treegen.audit import rule_formats
-
-    return rule_formats.rules_text(rules)

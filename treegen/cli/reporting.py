@@ -1,5 +1,56 @@
-"""The report command."""
+"""The command that writes the HTML report."""
+
+from treegen.audit.report import make_report
+from treegen.audit.report.checks import Check, Scope
+from treegen.audit.report.sample import Rows
+from treegen.cli.arguments import AllowPickle, ModelFile
+from treegen.cli.output import Output, emit, protect
+from treegen.cli.reading import PLAIN, DataFile, Reading
+from treegen.errors import notify
+from treegen.importers import open_source
 
 
-def report() -> None:
-    raise NotImplementedError
+def report(
+    model: ModelFile,
+    /,
+    *,
+    output: Output = None,
+    data: DataFile | None = None,
+    target: str | None = None,
+    rows: Rows | None = None,
+    verify: Scope = "auto",
+    allow_pickle: AllowPickle = False,
+    reading: Reading = PLAIN,
+) -> int:
+    """Write one HTML page that shows a model to someone who does not read code.
+
+    The exit status is 1 if generated code does not match the model.
+
+    Parameters
+    ----------
+    output
+        The HTML file to write, in place of standard output.
+    data
+        A table to measure the model on. None of its rows goes into the page.
+    target
+        The table's column of true outcomes; by default, the one that the model predicts.
+    rows
+        Whether the model was trained on the table's rows, so that the page can say so.
+    verify
+        Which generated code to run. By default, what is quick for a model of this size.
+    """
+    source = reading.table(data)
+    protect([model, source], [output])
+    made = make_report(open_source(model, allow_pickle=allow_pickle), source, target, rows, verify)
+    emit(made.page, output)
+    if output is not None:
+        notify(f"Wrote {output}")
+    return int(any_failed(made.checks))
+
+
+def any_failed(checks: list[Check]) -> bool:
+    """The page leaves out the rows that differ, so they are shown here."""
+    failed = [check.result for check in checks if check.result.status == "failed"]
+    for result in failed:
+        notify(str(result))
+    return bool(failed)

@@ -6,11 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 from rich.cells import cell_len
 
-from treegen.audit.rules import rules_text
+from treegen.audit.report import page_of, shown_rules
+from treegen.audit.report.checks import run_checks
+from treegen.audit.report.sample import from_evaluation, from_leaves
+from treegen.audit.rule_formats import rules_text
 from treegen.cli.exporting import EVERY_TARGET
 from treegen.cli.output import protect
+from treegen.cli.reading import DataFile
+from treegen.cli.reporting import any_failed
 from treegen.cli.settings import Settings
 from treegen.compiler.rules import RuleList
+from treegen.data import TableFile
 from treegen.data.columns import Levels
 from treegen.errors import TreegenError, counted, listing, notify
 from treegen.files import write_files
@@ -21,7 +27,7 @@ from treegen.learn.options import Options
 from treegen.learn.progress import progress_bar
 from treegen.model.model import Model
 from treegen.targets import SUFFIXES, export
-from treegen.targets.common import one_line
+from treegen.text import one_line
 from treegen.verification import Verifier
 
 Destination = Annotated[Path, Parameter(alias="-o")]
@@ -29,30 +35,26 @@ _DEFAULTS = Settings()
 _MOST_RULES_SHOWN = 30
 
 
-def train(data: Path, /, *, output: Destination, settings: Settings = _DEFAULTS) -> None:
+def train(data: DataFile, /, *, output: Destination, settings: Settings = _DEFAULTS) -> None:
     """Learn a model from a table, and save it.
 
     Parameters
     ----------
-    data
-        A CSV or TSV file, plain or gzipped.
     output
         The model file to write.
     """
-    _, _, model = _learn(data, settings, [output])
+    _, _, model = _learn(settings.table(data), settings, [output])
     model.save(output)
     print(f"Wrote {output}")
 
 
 def build(
-    data: Path, /, *, output: Destination = Path("out"), settings: Settings = _DEFAULTS
+    data: DataFile, /, *, output: Destination = Path("out"), settings: Settings = _DEFAULTS
 ) -> int:
-    """Learn a model, export it as Python, C and SQL, and verify that code.
+    """Learn a model, export it as Python, C and SQL, verify that code, and write a report.
 
     Parameters
     ----------
-    data
-        A CSV or TSV file, plain or gzipped.
     output
         The folder to write to; out by default.
     """
@@ -60,32 +62,41 @@ def build(
         raise TreegenError(f"{output} is a file. Name a folder to write to.")
     paths = {to: output / f"model{suffix}" for to, suffix in SUFFIXES.items()}
     model_path, rules_path = output / "model.json", output / "rules.txt"
-    dataset, options, model = _learn(data, settings, [model_path, rules_path, *paths.values()])
+    report_path = output / "report.html"
+    outputs = [model_path, rules_path, *paths.values(), report_path]
+    source = settings.table(data)
+    dataset, options, model = _learn(source, settings, outputs)
     rules = RuleList(model)
     files = {model_path: model.to_json(), rules_path: rules_text(rules)}
     files |= {path: export(rules, to) for to, path in paths.items()}
 
     shown = files[rules_path]
     if len(rules) > _MOST_RULES_SHOWN:
-        first = shown.split("\n\n", _MOST_RULES_SHOWN // 3)[:-1]
-        shown = "\n\n".join([*first, f"All {len(rules):,} rules are in {rules_path}.\n"])
+        shown = rules_text(rules, _MOST_RULES_SHOWN // 3)
+        shown += f"\nAll {len(rules):,} rules are in {rules_path}.\n"
     print(f"\n{shown}", flush=True)
     with progress_bar(options.progress) as report:
-        print(_held_out(evaluate(dataset, options, report), model), end="\n\n", flush=True)
+        evaluation = evaluate(dataset, options, report)
+    print(_held_out(evaluation, model), end="\n\n", flush=True)
 
-    verifier, results = Verifier(rules, data), []
+    verifier, results = Verifier(rules, source), []
     for to, dialect in EVERY_TARGET:
-        results.append(verifier.check(to, dialect=dialect))
+        results.append(verifier.check(to, dialect=dialect, explain=False))
         print(results[-1], flush=True)
-    if any(result.status == "failed" for result in results):
+    checks = run_checks(verifier, "auto", results)
+    if any_failed(checks):
         notify("Nothing was written, as the code does not match the model. Please report this.")
         return 1
+    sample = from_leaves(model) if evaluation is None else from_evaluation(evaluation)
+    files[report_path] = page_of(rules, shown_rules(rules), sample, checks)
     write_files(files)
     print(f"\nWrote {', '.join(path.name for path in files)} to {output}")
     return 0
 
 
-def _learn(data: Path, settings: Settings, outputs: list[Path]) -> tuple[Dataset, Options, Model]:
+def _learn(
+    data: TableFile, settings: Settings, outputs: list[Path]
+) -> tuple[Dataset, Options, Model]:
     given = settings.given()
     protect([data, settings.config, given.get("validation")], outputs)
     dataset, options = prepare(data, given)
@@ -107,7 +118,7 @@ def _learn(data: Path, settings: Settings, outputs: list[Path]) -> tuple[Dataset
     return dataset, options, model
 
 
-def _summary(dataset: Dataset, source: Path, is_inferred: bool) -> str:
+def _summary(dataset: Dataset, source: TableFile, is_inferred: bool) -> str:
     """What was read: each column's kind and gaps, and the task."""
     rows = []
     for feature, column in zip(dataset.features, dataset.columns, strict=True):
@@ -134,18 +145,13 @@ def _summary(dataset: Dataset, source: Path, is_inferred: bool) -> str:
 def _held_out(result: Evaluation | None, model: Model) -> str:
     if result is None:
         return f"Held-out accuracy: not measured, as there are fewer than {FOLDS} rows."
-    method = (
-        f"{FOLDS}-fold cross-validation"
-        if result.n_folds > 1
-        else f"{result.n_rows:,} rows set aside"
-    )
     if model.labels:
         return (
-            f"Held-out accuracy: {result.score:.1%} ({method}; "
+            f"Held-out accuracy: {result.score:.1%} ({result.method}; "
             f"always guessing the commonest class gives {result.baseline:.1%})"
         )
     explained = f", R² {1 - (result.score / result.baseline) ** 2:.3f}" if result.baseline else ""
     return (
-        f"Held-out error: RMSE {result.score:,.6g}{explained} ({method}; "
+        f"Held-out error: RMSE {result.score:,.6g}{explained} ({result.method}; "
         f"always guessing the mean gives {result.baseline:,.6g})"
     )

@@ -106,7 +106,7 @@ def _box(node: Node, is_open: bool, words: str, most_lines: int) -> Box:
     is_folded = bool(node.children) and not is_open
     title = wrap(node.title, _TITLE_WIDTH, most_lines)
     branch = wrap(words, _BRANCH_WIDTH, most_lines)
-    notes = node.notes + [f"{counted(node.n_ends, 'leaf', 'leaves')} below"] * is_folded
+    notes = node.notes + [counted(node.n_ends, "leaf", "leaves"), "not shown here"] * is_folded
     widths = [text_width(t) * _BOLD for t in title] + [text_width(t) * _SMALL for t in notes]
     width = 2 * (int(max([_LEAST_WIDTH, *widths])) // 2 + _PADDING)
     height = _LINE * (len(title) + len(notes)) + 12 + _BAR * bool(node.bar)

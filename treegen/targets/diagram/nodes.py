@@ -117,7 +117,8 @@ def _add_answers(rules: RuleList, tree: int, ends: dict[Node, list[int]]) -> Non
             node.title = short_number(best, "+")
             if len(model.base) > 1:
                 node.title += f" for {one_line(model.labels[index])}"
-            colour = index if len(outcome.values) > 1 else int(best < 0)
+            # With two labels, the sign then has the colour of the label that it favours.
+            colour = index if len(outcome.values) > 1 else int(best > 0)
             strength = abs(best / 2) / (max(-low, high) or 1)
         elif model.labels:
             node.title, colour, strength = one_line(outcome.prediction), index, 0.3

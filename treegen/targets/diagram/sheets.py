@@ -8,8 +8,8 @@ from treegen.targets.diagram.layout import Sheet, arrange
 from treegen.targets.diagram.nodes import Node
 
 MOST_BRANCHES = 7
-_MOST_LINES = 4
-_WIDTH, _HEIGHT = 1240, 1300
+_MOST_LINES = 6
+_WIDTH, _HEIGHT = 1160, 1200
 _SPLITS = (31, 19, 13, 9, 6, 3, 1)  # The sizes of sheet to try.
 
 
@@ -34,10 +34,12 @@ def _fullest(top: Node, sizes: tuple[int, ...]) -> Sheet:
     while frontier and len(splits) < sizes[0]:
         splits.append(heapq.heappop(frontier)[1])
         for child in splits[-1].children:
-            if child.children:
+            if child.n_ends > 2:
                 heapq.heappush(frontier, (_busiest_first(child), child))
     for size in dict.fromkeys(min(size, len(splits)) for size in sizes):
-        sheet = arrange(top, set(splits[:size]), _MOST_LINES)
+        # Two leaves are not worth a sheet of their own.
+        pairs = (child for split in splits[:size] for child in split.children if child.n_ends == 2)
+        sheet = arrange(top, {*splits[:size], *pairs}, _MOST_LINES)
         if sheet.width <= _WIDTH and sheet.height <= _HEIGHT:
             break
     return sheet

@@ -1,0 +1,206 @@
+"""What the report says, read from its HTML. test_report_page.py uses it in a browser."""
+
+import html
+import random
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import confusion_matrix
+from sklearn.tree import DecisionTreeClassifier
+from support import PENGUINS, ROOT, cli, random_classifier, random_rows
+
+import treegen
+from treegen import verification
+
+TABLE = pd.read_csv(PENGUINS)
+MODEL = treegen.train(PENGUINS, "species")
+
+
+def report(*arguments, **options):
+    return treegen.report(*arguments, verify="none", **options)
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def part(page, name):
+    """The element with an id, which must hold no other of its kind."""
+    found = re.search(rf'<(\w+)[^>]* id="{name}"[^>]*>(.*?)</\1>', page, re.DOTALL)
+    return found and found[2]
+
+
+def cells(page, name):
+    rows = re.findall(r"<tr.*?</tr>", part(page, name).partition("<tbody>")[2], re.DOTALL)
+    return [
+        [text_of(c) for c in re.findall(r"<t[hd]\b.*?</t[hd]>", row, re.DOTALL)] for row in rows
+    ]
+
+
+def matrix(page):
+    return [[int(cell.replace(",", "")) for cell in row[1:]] for row in cells(page, "matrix")]
+
+
+def verdicts(page):
+    return {row[0]: row[1] for row in cells(page, "verification")}
+
+
+def test_leaves_give_the_training_matrix():
+    page = report(MODEL)
+    assert part(page, "origin") == "Training rows"
+    assert matrix(page) == confusion_matrix(TABLE.species, MODEL.predict(TABLE)).tolist()
+    assert [row[:2] for row in cells(page, "balance")] == [
+        *(["Adelie", "152"], ["Chinstrap", "68"], ["Gentoo", "124"])
+    ]
+    assert f"from model {part(page, 'hash')}." in treegen.export(MODEL, "python")
+
+
+def test_weighted_leaves_give_no_matrix():
+    page = report(treegen.train(PENGUINS, "species", class_weight="balanced", max_depth=2))
+    assert (part(page, "matrix"), part(page, "score")) == (None, None)
+    assert "Class balance of the predictions" in page
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "gbdt"])
+@pytest.mark.parametrize(
+    ("start", "stated", "label"),
+    [
+        (0, None, "Training rows"),
+        (0, "held-out", "Training rows"),
+        (1, None, "Rows of unknown origin"),
+        (1, "held-out", "Held-out rows"),
+        (1, "training", "Training rows"),
+    ],
+)
+def test_rows_are_held_out_only_with_grounds(algorithm, start, stated, label):
+    options = {"n_trees": 2} if algorithm == "gbdt" else {}
+    model, rows = treegen.train(TABLE[::2], "species", algorithm, **options), TABLE[start::2]
+    page = report(model, rows, rows=stated)
+    assert part(page, "origin") == label
+    assert matrix(page) == confusion_matrix(rows.species, model.predict(rows)).tolist()
+
+
+def test_build_reports_its_held_out_predictions(tmp_path):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"x": rng.random(400), "y": rng.choice(["a", "b"], 400)})
+    noise.to_csv(tmp_path / "t.csv", index=False)
+    out = cli("build", tmp_path / "t.csv", "--target", "y", "--prune", "none", "-o", tmp_path).out
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert part(page, "origin") == "Held-out rows"
+    assert f"Held-out accuracy: {part(page, 'score')}" in out
+    assert np.sum(matrix(page), axis=1).tolist() == noise.y.value_counts().sort_index().tolist()
+    assert np.trace(matrix(page)) < 240
+    assert verdicts(page)["C"] == verdicts(page)["SQL for DuckDB"] == "passed"
+    assert str(tmp_path) not in page
+
+
+def test_build_and_report_from_standard_input(tmp_path):
+    for arguments in (
+        ["build", "-", "--target", "species", "-o", "."],
+        ["report", "model.json", "--data", "-", "--verify", "none", "-o", "again.html"],
+    ):
+        command = [sys.executable, "-m", "treegen", *arguments]
+        subprocess.run(command, input=PENGUINS.read_bytes(), cwd=tmp_path, check=True)
+    for name in ("report.html", "again.html"):
+        assert np.sum(matrix((tmp_path / name).read_text(encoding="utf-8"))) == 344
+
+
+def test_tables_with_odd_targets():
+    assert "Class balance of the predictions" in report(MODEL, TABLE.drop(columns="species"))
+    assert part(report(MODEL, TABLE.assign(species=None)), "matrix") is None
+    assert part(report(MODEL, TABLE.rename(columns={"species": "y"}), target="y"), "matrix")
+    page = report(MODEL, TABLE[:4].assign(species=["Adelie", "Adelie", "Emperor", None]))
+    assert matrix(page) == [[2, 0, 0, 0], [0] * 4, [0] * 4, [1, 0, 0, 0]]
+    assert (part(page, "score"), "Emperor" in page) == ("66.7%", False)
+    assert "never fires" in part(page, "rule-table")
+
+
+def test_many_classes_share_a_line_of_the_matrix():
+    table = {"x": list(range(50)) * 2, "y": [f"c{n}" for n in range(50)] * 2}
+    page = report(treegen.train(table, "y", prune="none"), table)
+    assert np.diag(matrix(page)).tolist() == [2] * 30 + [40]
+    assert len(cells(page, "balance")) == 50
+
+
+@pytest.mark.parametrize("scale", [1, 1e-9, 1e60, 0])
+def test_residuals_count_every_row(scale):
+    table = TABLE.dropna().assign(y=lambda table: table.body_mass_g * float(scale))
+    model = treegen.train(table, "y", task="regression", max_depth=3, exclude="body_mass_g")
+    page = report(model, table)
+    rmse = np.sqrt(np.mean((table.y - model.predict(table)) ** 2))
+    assert float(part(page, "score")) == pytest.approx(rmse, 1e-3)
+    for chart in ("residuals", "spread"):
+        assert sum(map(int, re.findall(r"<title>(\d+) row", part(page, chart)))) == len(table)
+    assert "Spread of the predictions" in report(model)
+
+
+@pytest.mark.parametrize(
+    "source", [{"a": {"<= 1": "x", "> 1": "y"}}, {"a": {"u": 0.5, "v": 1.5}}], ids=str
+)
+def test_a_model_with_no_counts(source):
+    page = report(source)
+    assert "Not measured" in page and "records no importances" in page
+    assert cells(page, "columns")[0][::2] == ["a", "100%"]
+    assert len(cells(page, "rule-table")) == 2
+
+
+def test_rows_and_paths_stay_out(tmp_path):
+    table = TABLE.assign(island=["SECRET", *TABLE.island[1:]], bill_length_mm=41.987654)
+    table.to_csv(tmp_path / "private.csv", index=False)
+    page = treegen.report(MODEL, tmp_path / "private.csv")
+    assert [word for word in ("SECRET", "41.98", "private", str(ROOT)) if word in page] == []
+    assert page == treegen.report(MODEL, tmp_path / "private.csv")
+
+
+def test_what_was_not_run_is_not_checked(monkeypatch, tmp_path):
+    assert set(verdicts(report(MODEL)).values()) == {"not checked"}
+    assert text_of(part(report(MODEL), "verdict")).startswith("Not checked")
+    monkeypatch.setenv("CC", str(tmp_path / "absent"))
+    found = verdicts(treegen.report(MODEL))
+    assert (found["Python"], found["C"], found["Java"]) == ("passed", "not checked", "not checked")
+
+
+def test_wrong_code_fails_the_report(monkeypatch, tmp_path):
+    def wrong(*arguments, **options):
+        return treegen.export(*arguments, **options).replace("206.5", "200.5")
+
+    monkeypatch.setattr(verification, "export", wrong)
+    MODEL.save(tmp_path / "model.json")
+    status, page, err = cli("report", tmp_path / "model.json", "--data", PENGUINS)
+    assert (status, verdicts(page)["Python"]) == (1, "failed")
+    assert text_of(part(page, "verdict")).startswith("Failed")
+    assert "data row" in err and "data row" not in page
+
+
+def test_an_import_is_compared_with_its_library():
+    x = TABLE[["bill_length_mm", "flipper_length_mm"]]
+    page = treegen.report(DecisionTreeClassifier(max_depth=2).fit(x, TABLE.species))
+    assert "compared with scikit-learn" in cells(page, "verification")[0][-1]
+    assert np.sum(matrix(page)) == 344
+
+
+def test_a_large_ensemble_lists_its_first_trees():
+    model = random_classifier(1, depth=2)[1]
+    rows = pd.DataFrame(random_rows(random.Random(0), 20))
+    page = report(replace(model, trees=model.trees * 300, divisor=300), rows)
+    assert "the first 100 of the 300 trees" in text_of(part(page, "tree"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--rows", "held-out"], "Give one with --data"),
+        (["--data", PENGUINS, "--target", "specie"], "Did you mean 'species'"),
+        (["--data", "absent.csv"], "does not exist"),
+        (["--verify", "some"], "some"),
+    ],
+)
+def test_mistakes(arguments, cause, tmp_path):
+    MODEL.save(tmp_path / "model.json")
+    status, _, err = cli("report", tmp_path / "model.json", "-o", tmp_path / "r.html", *arguments)
+    assert (status, cause in err, (tmp_path / "r.html").exists()) == (2, True, False)

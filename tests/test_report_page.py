@@ -1,0 +1,232 @@
+"""The report in a real browser."""
+
+import random
+import re
+import shutil
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from support import PENGUINS, model_of, random_classifier, random_rows, require
+
+import treegen
+from treegen.audit import report
+from treegen.compiler.rules import RuleList
+from treegen.model.schema import Feature
+from treegen.model.tree import Split
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+QUIET += ["--disable-background-networking", "--disable-component-update"]
+ENTER = """cells => {
+    const row = new Map(cells);
+    for (const label of document.querySelectorAll("#row label")) {
+        const [field, value] = [label.control, row.get(label.title) ?? ""];
+        const option = [...(field.options ?? [])].find((o) => o.text === value);
+        field.value = value && field.options ? (option ?? field.lastElementChild).value : value;
+    }
+    document.querySelector("#row").requestSubmit();
+    const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
+    return {
+        prediction: texts("#prediction")[0],
+        reason: texts("#reason")[0],
+        drawn: texts(".sheet:not([hidden]) .lit text").filter((text) => text.startsWith("Rule ")),
+        listed: texts("tr.lit button"),
+    };
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which(require("chromium"))
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a model's report. No page may report an error or ask for anything but itself."""
+    page, trouble, file = browser.new_page(), [], tmp_path / "report.html"
+    page.on("pageerror", trouble.append)
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
+
+    def opened(model, data=None):
+        file.write_bytes(treegen.report(model, data, verify="none").encode())
+        page.goto(file.as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert trouble == []
+
+
+def listed(page, column=1):
+    return page.locator(f"#rule-table tbody tr:visible td:nth-child({column})").all_inner_texts()
+
+
+def assert_follows(page, model, rows, tree=0):
+    """The form, the picture and the table all agree with the model."""
+    table = {name: [row[name] for row in rows] for name in rows[0]}
+    rules = np.concatenate(RuleList(model).rule_of_leaf)[model.leaves(table)[:, tree]]
+    for row, label, rule in zip(rows, model.predict(table), rules, strict=True):
+        shown = page.evaluate(ENTER, [[k, "" if v is None else str(v)] for k, v in row.items()])
+        if model.labels:
+            assert shown["prediction"] == str(label), row
+        else:
+            assert float(shown["prediction"].replace(",", "")) == pytest.approx(label, 1e-5)
+        assert shown["reason"].split(",")[0] == f"Rule {rule}", row
+        assert (shown["drawn"], shown["listed"]) == ([f"Rule {rule}"], [str(rule)]), row
+
+
+def test_trying_a_row(show):
+    page = show(treegen.train(PENGUINS, "species"))
+    page.get_by_label("flipper_length_mm").fill("220")
+    page.get_by_label("island").select_option(label="Biscoe")
+    assert page.inner_text("#prediction") == "Gentoo"
+    lit = page.locator(".lit [font-weight]").all_text_contents()
+    assert lit == ["flipper_length_mm", "island", "Gentoo"]
+    page.get_by_label("flipper_length_mm").fill("1,5")
+    assert "flipper_length_mm needs a plain number" in page.inner_text("#result")
+    assert page.locator(".lit").count() == 0
+    page.get_by_role("button", name="Clear").click()
+    assert page.inner_text("#result").startswith("Enter values")
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_random_trees_with_missing_and_unseen_values(show, seed):
+    model = random_classifier(seed, depth=7)[1]
+    assert_follows(show(model), model, random_rows(random.Random(seed), 30))
+
+
+def test_a_split_with_many_branches(show):
+    model = treegen.load({"code": {f"c{number}": number + 0.5 for number in range(40)}})
+    assert_follows(show(model), model, [{"code": c} for c in ("c0", "c39", "c7", "new", None)])
+
+
+def test_an_import_that_reads_zero_as_missing(show):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.integers(-2, 3, 300) * 1.0, "b": rng.integers(0, 5, 300)})
+    options = {"verbose": -1, "zero_as_missing": True, "min_data_per_group": 5, "num_threads": 1}
+    rows = lightgbm.Dataset(x, (x.a == 0) * 5 + x.a + x.b % 2, categorical_feature=["b"])
+    model = treegen.load(lightgbm.train(options, rows, 3))
+    assert model.has_bands
+    rows = [{"a": a, "b": b} for a in (0, 1e-40, -1, 2, None) for b in (0, 1, 99, None)]
+    assert_follows(show(model), model, rows)
+
+
+def test_an_ensemble(show):
+    model = treegen.train(PENGUINS, "species", "gbdt", n_trees=4)
+    table = pd.read_csv(PENGUINS)[::40].astype(object)
+    rows = table.where(table.notna(), None).to_dict("records")
+    page = show(model)
+    assert_follows(page, model, rows)
+    page.select_option("#which", label="Tree 8")
+    assert_follows(page, model, rows, tree=7)
+    start, end = re.search(
+        r"from (\S+), its average, to (\S+)\. ", page.inner_text("#result")
+    ).groups()
+    parts = map(float, page.locator("#reasons .number").all_inner_texts())
+    assert float(end) == pytest.approx(model.scores(table)[-1].max(), abs=1e-4)
+    assert float(start) + sum(parts) == pytest.approx(float(end), abs=1e-2)
+
+
+def test_a_thousand_rules(show):
+    table = {"x": [n for n in range(1000) for _ in range(1 + n % 7)]}
+    table["y"] = [("even", "odd")[n % 2] for n in table["x"]]
+    model = treegen.train(table, "y", prune="none")
+    page = show(model)
+    assert listed(page) == [str(rule) for rule in range(1, 51)]
+    page.click("th button:text-is('Rows')")
+    assert set(listed(page, 4)) == {"7"}
+    page.click("th button:text-is('Rows')")
+    assert set(listed(page, 4)) == {"1"}
+    page.select_option("#outcome", label="odd")
+    assert page.inner_text("#found") == "500 of 1,000 rules match."
+    page.fill("#search", "X = 777")
+    assert listed(page) == ["778"]
+    page.click("[data-rule='778'] button")
+    assert "Rule 778" in page.locator(".lit text:visible").all_text_contents()
+    page.fill("#search", "")
+    page.select_option("#outcome", value="")
+    assert_follows(page, model, [{"x": 0}, {"x": 500}, {"x": 999}])
+    page.emulate_media(media="print")
+    assert page.locator("#rule-table tbody tr:visible").count() == 1000
+    assert page.locator("#search").is_hidden()
+
+
+def test_an_excerpt_of_a_huge_tree(show, monkeypatch):
+    for name, value in {"_MOST_RULES": 30, "_EXCERPT_RULES": 3, "_EXCERPT_SHEETS": 1}.items():
+        monkeypatch.setattr(report, name, value)
+    model = treegen.train({"x": range(60), "y": [n * 1.5 for n in range(60)]}, "y", prune="none")
+    page = show(model)
+    assert (len(listed(page)), page.locator(".sheet").count()) == (3, 1)
+    assert "Only the 3 most used of the 60 rules" in page.inner_text("#rules")
+    for x in range(0, 60, 7):
+        shown = page.evaluate(ENTER, [["x", str(x)]])
+        assert (float(shown["prediction"]), shown["reason"]) == (x * 1.5, f"Rule {x + 1}")
+    page.click("#rule-table td button")
+
+
+def test_opening_a_folded_box(show):
+    page = show(treegen.train(PENGUINS, "body_mass_g", prune="none", max_leaves=40))
+    assert page.locator(".sheet:visible").count() == 1
+    page.get_by_text("in part 2", exact=True).click()
+    assert page.locator("figcaption:visible").all_inner_texts() == ["Part 2"]
+    assert page.pdf().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "</script><script>window.ran = 1</script>",
+        "<img src=x onerror='window.ran = 1'>\"",
+        "<!--<script>&amp;{{ 7 }}",
+        "__proto__",
+        "根蒂" * 100,
+        "W" * 300,
+    ],
+    ids=lambda text: ascii(text[:8]),
+)
+@pytest.mark.parametrize("n_trees", [1, 2])
+def test_names_stay_text_and_fit_a_phone(show, text, n_trees):
+    feature = Feature(text, "category", ("plain", text))
+    root = Split(0, [(1.0, 0.0), (0.0, 1.0)], 0, members={0: 0, 1: 1})
+    facts = {"labels": ("plain", text), "target": text, "algorithm": text, "divisor": n_trees}
+    model = model_of([root] * n_trees, (feature,), **facts)
+    page = show(model, {text: ["plain", text]})
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert_follows(page, model, [{text: "plain"}, {text: text}])
+    assert page.inner_text("#columns tbody th") == text
+    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [
+        *(None, 0, 3)
+    ]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_tree_with_no_split(show):
+    page = show(treegen.train(PENGUINS, "species", max_depth=0))
+    page.get_by_role("button", name="Predict").click()
+    assert (page.inner_text("#prediction"), listed(page, 2)) == ("Adelie", ["always"])
+
+
+def test_a_rule_file_with_ids_of_its_own(show, tmp_path):
+    (tmp_path / "rules.yaml").write_text(
+        """
+format: treegen-rules
+version: 1
+target: offer
+columns: {age: number, income: number}
+rules:
+- {id: 70, if: [age > 30, income > 5], then: gold}
+- {id: 9, if: [age > 30, income <= 5 or missing], then: silver}
+- {id: 4, if: [age <= 30 or missing], then: none}
+"""
+    )
+    model = treegen.load(tmp_path / "rules.yaml")
+    page = show(model)
+    assert sorted(listed(page)) == ["4", "70", "9"]
+    assert_follows(page, model, [{"age": a, "income": i} for a in (9, 31, None) for i in (5, 6)])

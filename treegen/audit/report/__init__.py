@@ -1,0 +1,172 @@
+"""One offline HTML page, for someone who must sign off a model without reading code."""
+
+import functools
+import itertools
+from collections import Counter
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from treegen.audit.report import charts, scripts
+from treegen.audit.report.checks import Check, Scope, run_checks
+from treegen.audit.report.sample import Rows, Sample, from_leaves, from_table
+from treegen.audit.rules import Listing, answer, list_rules
+from treegen.compiler.phrases import describe
+from treegen.compiler.rules import RuleList
+from treegen.errors import TreegenError, suggestion
+from treegen.importers import open_source
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+from treegen.model.tree import LEAF
+from treegen.targets import collector_paused
+from treegen.targets.common import render
+from treegen.targets.diagram import first_trees, nodes, render_markup
+from treegen.targets.diagram.sheets import MOST_BRANCHES, sheets_of
+from treegen.verification import Verifier
+
+_MOST_TREES, _MOST_LEAVES = 100, 2_000  # Of an ensemble, to draw and to list.
+# Beyond so many rules, a browser would crawl, so the page holds only an excerpt.
+_MOST_RULES, _EXCERPT_RULES, _EXCERPT_SHEETS = 10_000, 1_000, 100
+
+
+class Report(NamedTuple):
+    page: str
+    checks: list[Check]
+
+
+class _Column(NamedTuple):
+    feature: Feature
+    share: float
+
+
+def report(
+    model: object,
+    data: object = None,
+    *,
+    target: str | None = None,
+    rows: Rows | None = None,
+    verify: Scope = "auto",
+) -> str:
+    """Return the HTML report on anything that `load` takes.
+
+    With `data`, the figures come from that table, whose `target` column holds the true outcomes.
+    `rows` says whether they are "held-out" or "training" rows. `verify` says which generated code
+    to run: "all", "none", or by default what is quick for a model of this size.
+    """
+    return make_report(model, data, target, rows, verify).page
+
+
+@collector_paused()
+def make_report(
+    source: object, data: object, target: str | None, rows: Rows | None, verify: Scope
+) -> Report:
+    for name, value, choices in (("rows", rows or "training", Rows), ("verify", verify, Scope)):
+        if value not in get_args(choices):
+            raise TreegenError(
+                f"{name} cannot be {value!r}. {suggestion(value, get_args(choices))}"
+            )
+    if data is None and (rows is not None or target is not None):
+        raise TreegenError("rows and target describe a table. Give one with --data.")
+    opened = open_source(source)
+    model = opened if isinstance(opened, Model) else opened.model
+    table = None if data is None else model.read(data, also=[target or model.target])
+    verifier = Verifier(opened, table)
+    listing = shown_rules(verifier.rules, table, target)
+    sample = from_leaves(model) if table is None else from_table(model, table, listing.truth, rows)
+    checks = run_checks(verifier, verify)
+    return Report(page_of(verifier.rules, listing, sample, checks), checks)
+
+
+def shown_rules(rules: RuleList, data: object = None, target: str | None = None) -> Listing:
+    """A tree's rules, or those of as many of an ensemble's first trees as a page can hold."""
+    trees = rules.model.trees
+    totals = itertools.accumulate(tree.n_leaves for tree in trees[:_MOST_TREES])
+    first = first_trees(rules.model, sum(total <= _MOST_LEAVES for total in totals))
+    shown = rules if len(first.trees) == len(trees) else RuleList(first)
+    return list_rules(shown, data, target=target)
+
+
+@collector_paused()
+def page_of(rules: RuleList, listing: Listing, sample: Sample | None, checks: list[Check]) -> str:
+    model, shown = rules.model, listing.source
+    trees = [
+        nodes.nodes_of(shown, index, listing.features, MOST_BRANCHES)
+        for index in range(len(shown.model.trees))
+    ]
+    is_excerpt = len(shown) > _MOST_RULES
+    most = _EXCERPT_SHEETS if is_excerpt else None
+    sheets = [list(itertools.islice(sheets_of(tree[0]), most)) for tree in trees]
+    columns = _columns(model, listing)
+    code = scripts.scripts_of(rules)
+    return render_markup(
+        "report/page.html.j2",
+        model=model,
+        n_rules=len(shown),
+        sheets=sheets,
+        tree_key=nodes.key_to(node.branch for tree in trees for node in tree),
+        numbered=lambda sheets: {sheet.boxes[0].node: n for n, sheet in enumerate(sheets, 1)},
+        columns=columns,
+        unused=sorted(set(model.feature_names) - {column.feature.name for column in columns}),
+        checks=checks,
+        sample=sample,
+        **_figures(model, sample),
+        **_rule_table(model, listing, is_excerpt),
+        scripts=code,
+        policy=scripts.policy(code),
+        facts=scripts.facts_of(model, [column.feature for column in columns], sheets),
+        style=render("report/style.css.j2", model=model),
+        colour=nodes.class_colour,
+        tint=nodes.tint,
+        short=nodes.short_number,
+        percent=_percent,
+    )
+
+
+def _percent(share: float) -> str:
+    """It says 0% and 100% only when they are so."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def _columns(model: Model, listing: Listing) -> list[_Column]:
+    """The columns in use, by importance, or else by how often they are tested."""
+    tested = np.concatenate([tree.feature for tree in model.trees])
+    weights = np.array(model.importances or np.bincount(tested[tested != LEAF]), float)
+    shares = (weights / (weights.sum() or 1)).tolist()
+    columns = [_Column(listing.features[index], shares[index]) for index in model.used_features]
+    return sorted(columns, key=lambda column: -column.share)
+
+
+def _figures(model: Model, sample: Sample | None) -> dict[str, Any]:
+    figures: dict[str, Any] = dict.fromkeys(("classes", "residuals", "histogram"))
+    if sample is None:
+        return figures
+    if model.labels:
+        return figures | {"classes": charts.classes_of(model, sample)}
+    if sample.actual is None:
+        return figures | {"histogram": charts.histogram_of(sample.predicted, sample.counts)}
+    figures["residuals"] = charts.residuals_of(sample.actual, sample.predicted)
+    return figures | {"histogram": charts.histogram_of(sample.actual, sample.counts)}
+
+
+def _rule_table(model: Model, listing: Listing, is_excerpt: bool) -> dict[str, Any]:
+    """A rule file's rule may have several sets of conditions, which share one line of the table."""
+    words = functools.cache(lambda test: describe(test, listing.features[test.feature], brief=True))
+    rules = list({rule.id: rule for rule in listing.rules}.values())
+    flags = Counter(flag for rule in rules for flag in rule.flags)
+    if is_excerpt:
+        rules = sorted(rules, key=lambda rule: -(rule.support or 0))[:_EXCERPT_RULES]
+    conditions: dict[int, list[list[str]]] = {rule.id: [] for rule in rules}
+    for rule in listing.rules:
+        if rule.id in conditions:
+            conditions[rule.id].append([words(test) for test in rule.tests])
+    figures = ("support", "confidence", "lift", "mean", "error")
+    return {
+        "rules": rules,
+        "conditions": conditions,
+        "rule_key": nodes.key_to(t for paths in conditions.values() for p in paths for t in p),
+        "figures": [name for name in figures if any(getattr(r, name) is not None for r in rules)],
+        "flags": flags,
+        "is_recounted": listing.table is not None,
+        "places": {label: index for index, label in enumerate(model.labels)},
+        "answer": functools.partial(answer, model),
+    }

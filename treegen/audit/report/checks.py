@@ -1,0 +1,68 @@
+"""Which generated code a report runs, and what it may say of the results."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from treegen.errors import TreegenError, notify
+from treegen.model.model import Model
+from treegen.verification import Verification, Verifier
+
+Scope = Literal["auto", "all", "none"]
+_MOST_LEAVES_FOR_ALL = 2_000  # Compiling C and planning SQL for more take many seconds.
+_QUICK = ("python", "javascript")
+_DIALECTS = ("sqlite", "duckdb")
+_NAMES = {
+    "python": "Python",
+    "javascript": "JavaScript",
+    "c": "C",
+    "sqlite": "SQL for SQLite",
+    "duckdb": "SQL for DuckDB",
+    "java": "Java",
+}
+
+
+class Check(NamedTuple):
+    name: str
+    result: Verification
+    remark: str
+
+
+def run_checks(verifier: Verifier, scope: Scope, done: Iterable[Verification] = ()) -> list[Check]:
+    results = {result.target: result for result in done}
+    checks = []
+    for target, name in _NAMES.items():
+        if target not in results and _is_wanted(target, verifier.model, scope):
+            dialect = target if target in _DIALECTS else None
+            try:
+                # Only the page's own JavaScript has the functions that give reasons.
+                results[target] = verifier.check(
+                    "sql" if dialect else target, dialect=dialect, explain=target == "javascript"
+                )
+            except TreegenError as refusal:
+                notify(f"{name} was not checked. {refusal}")
+                checks.append(_unchecked(name, "treegen cannot write or run it for this model."))
+                continue
+        if target in results:
+            checks.append(Check(name, results[target], _remark(results[target])))
+        else:
+            checks.append(_unchecked(name, "It was not run for this report."))
+    return checks
+
+
+def _is_wanted(target: str, model: Model, scope: Scope) -> bool:
+    if scope != "auto":
+        return scope == "all"
+    return target in _QUICK or (target != "java" and model.n_leaves <= _MOST_LEAVES_FOR_ALL)
+
+
+def _unchecked(name: str, remark: str) -> Check:
+    return Check(name, Verification(name, "not checked"), remark)
+
+
+def _remark(result: Verification) -> str:
+    """A tool's own words may hold paths, and a mismatch may hold a row, so neither is repeated."""
+    if result.status == "not checked":
+        return "Its compiler or engine was not available."
+    if not result.rows:
+        return "The code did not compile, or did not run."
+    return f"{result.engine}; {result.note}." if result.note else f"{result.engine}."

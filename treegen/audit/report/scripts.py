@@ -1,0 +1,85 @@
+"""The page's scripts, the facts that they read, and the policy that lets nothing else run."""
+
+import base64
+import hashlib
+from typing import Any
+
+from treegen.compiler.conditions import Condition, Range
+from treegen.compiler.rules import RuleList
+from treegen.model.contributions import METHOD
+from treegen.model.model import Model
+from treegen.model.schema import Feature
+from treegen.targets import export
+from treegen.targets.common import render
+from treegen.targets.diagram.layout import Sheet
+from treegen.targets.diagram.nodes import class_colour
+from treegen.targets.javascript import number
+from treegen.text import one_line
+
+
+def scripts_of(rules: RuleList) -> list[str]:
+    """The generated module as it is exported, with a line that shares it, and then the page's."""
+    names = ["predict", "encode"] + ["predictProba", "CLASSES"] * bool(rules.model.labels)
+    names += ["rule"] if rules.model.is_single_tree else ["scores", "baseline", "contributions"]
+    shared = f"globalThis.generated = {{ {', '.join(names)} }};\n"
+    return [export(rules, "javascript", explain=True) + shared, render("report/script.js.j2")]
+
+
+def policy(scripts: list[str]) -> str:
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()) for script in scripts)
+    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+
+
+def facts_of(model: Model, fields: list[Feature], trees: list[list[Sheet]]) -> dict[str, Any]:
+    """JSON has no infinity, so numbers that could be infinite are given as text."""
+    return {
+        "isTree": model.is_single_tree,
+        "method": METHOD,
+        "names": [one_line(name) for name in model.feature_names],
+        "signs": [class_colour(0), class_colour(1)],
+        "labels": [one_line(label) for label in model.labels],
+        "colours": [class_colour(index) for index in range(len(model.labels))],
+        "fields": [_field(feature) for feature in fields],
+        "bands": {index: f.bands for index, f in enumerate(model.features) if f.bands},
+        "trees": [_nodes(sheets, model) for sheets in trees],
+    }
+
+
+def _field(feature: Feature) -> dict[str, Any]:
+    if feature.kind == "number":
+        return {"name": feature.name, "whole": feature.whole}
+    # The last choice is one that the model has not seen.
+    if feature.is_text:
+        unseen = "?" * (1 + max((len(str(text)) for text in feature.categories), default=0))
+        return {"name": feature.name, "choices": [*feature.categories, unseen]}
+    numbers = [number(float(category)) for category in feature.categories]
+    return {"name": feature.name, "choices": [*numbers, "1.2345e308"]}
+
+
+def _nodes(sheets: list[Sheet], model: Model) -> dict[int, dict[str, Any]]:
+    """Each node that is drawn, by number. One that tops a sheet is also folded on another."""
+    nodes: dict[int, dict[str, Any]] = {}
+    for box in (box for sheet in sheets for box in sheet.boxes):
+        entry = nodes.setdefault(box.node.number, {})
+        if box.children:
+            entry["children"] = [child.node.number for child in box.children]
+        if box.node.rule:
+            entry["rule"] = box.node.rule
+        if box.parent:
+            entry["parent"] = box.parent.node.number
+            entry["test"] = box.node.condition and _test(box.node.condition, model)
+    return nodes
+
+
+def _test(condition: Condition, model: Model) -> dict[str, Any]:
+    """In the terms of the module's encoded row, where only text becomes a code."""
+    test: dict[str, Any] = {"column": condition.feature, "missing": condition.missing}
+    if isinstance(condition, Range):
+        return test | {"range": [number(condition.low), number(condition.high)]}
+    feature, codes = model.features[condition.feature], sorted(condition.codes)
+    among = codes if feature.is_text else [number(float(feature.categories[c])) for c in codes]
+    return test | {"among": among, "negated": condition.negated}
