@@ -45,8 +45,8 @@ def test_a_tree(files, loans):
         ("no", "1", "yes", "3"),
         ("yes", "3", "no", "1"),
     ]
-    assert rows[0]["conditions"] == "age > 30 and job is nurse"
-    assert rows[2]["conditions"] == "age > 30.5 and job is nurse"
+    assert rows[0]["conditions"] == "age > 30 AND job is nurse"
+    assert rows[2]["conditions"] == "age > 30.5 AND job is nurse"
     assert rows[1]["change"] == "raise age to 31 and set job to nurse"
     assert "has not seen: 'pilot'" in run.err
 

@@ -30,8 +30,8 @@ def explain(
     """Say why each row of a table gets its prediction, as CSV.
 
     A single tree gives the row's rule, and the smallest change of inputs that alters the outcome.
-    An ensemble gives each column's contribution to the score, by path attribution (Saabas), and
-    the top reasons.
+
+    An ensemble gives the top reasons, and each column's contribution by path attribution (Saabas).
 
     Parameters
     ----------
@@ -40,8 +40,7 @@ def explain(
     row
         Explain only this row, counted from 1, in words.
     label
-        For a tree, seek the change that gives this class. For an ensemble, give the reasons for
-        this class, in place of the predicted one.
+        The class that a tree's change must give, or that an ensemble's reasons speak for.
     top
         How many reasons an ensemble gives; 3 by default.
     """

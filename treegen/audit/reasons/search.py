@@ -84,7 +84,7 @@ def _cheapest(nodes: _Nodes, row: Floats, outcome: int, stack: Ints, distances: 
                 best, best_price, best_distance = node, price, distance
                 break
             far, x = near + 1, row[nodes.column[near]]
-            paid, gone = _cost(nodes, nodes.earlier[near], x)
+            paid, gone = _cost(nodes, nodes.earlier[near], x) if price else (0, 0.0)
             near_price, near_distance = _cost(nodes, near, x)
             far_price, far_distance = _cost(nodes, far, x)
             if far_price < near_price or (far_price == near_price and far_distance < near_distance):

@@ -134,7 +134,7 @@ class TreeExplainer:
         return describe(condition, replace(feature, whole=False) if exact else feature)
 
     def _joined_conditions(self, path: int, exact: int) -> str:
-        return " and ".join(self._describe(c, bool(exact)) for c in self._paths[path]) or "always"
+        return " AND ".join(self._describe(c, bool(exact)) for c in self._paths[path]) or "always"
 
     def _edited(self, edit: int) -> tuple[str, Value | None, str]:
         """The column, its new value, and the words for that."""
