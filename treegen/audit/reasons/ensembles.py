@@ -8,14 +8,14 @@ from treegen.arrays import Floats, Ints
 from treegen.audit.reasons.answers import Explanations, cell, cells, entry, facts, spell_prediction
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model import links
-from treegen.model.contributions import METHOD, in_batches
+from treegen.model.contributions import METHOD, credits_of, in_batches
 from treegen.model.model import Model
 from treegen.text import one_line
 
 
 @dataclass(frozen=True)
 class ScoreExplanation:
-    """The baseline and the contributions add up to the score."""
+    """The baseline and the contributions add up to the score, but for rounding."""
 
     prediction: Value
     score: float  # Before any link function.
@@ -46,6 +46,7 @@ class EnsembleExplainer:
     def __init__(self, model: Model, label: int | None, top: int) -> None:
         self._model, self._label = model, label
         self._features = [model.features[index] for index in model.used_features]
+        self._credits = credits_of(model)
         self._top = min(top, len(self._features))
 
     def explain(self, table: Table, threads: int | None = None) -> Explanations[ScoreExplanation]:
@@ -91,7 +92,7 @@ class EnsembleExplainer:
     def _contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
         """The baseline and the contributions of one score for each row."""
         baseline, amounts = np.empty(len(outputs)), np.empty((len(outputs), len(self._features)))
-        for rows, batch in in_batches(self._model, table):
+        for rows, batch in in_batches(self._model, table, self._credits):
             baseline[rows] = batch.baseline[outputs[rows]]
             amounts[rows] = batch.values[np.arange(len(batch.values)), outputs[rows]]
         return baseline, amounts

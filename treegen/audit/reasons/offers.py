@@ -2,12 +2,10 @@
 
 import enum
 import functools
-import itertools
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
-from fractions import Fraction
+from decimal import ROUND_CEILING, Context, Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +17,7 @@ from treegen.model.schema import UNSEEN, Feature
 _LARGEST = sys.float_info.max
 _ZERO = 1e-30  # LightGBM writes 1e-35 for a threshold of zero.
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 6  # After the first digit of the scale. More is float32's noise.
+_ANY_DOUBLE = Context(prec=700)
 
 
 class Move(enum.IntEnum):
@@ -93,15 +92,14 @@ class Offers:
         """A short number at the start of a span, with as many decimals as its threshold."""
         if self.feature.whole and first.is_integer():
             return first
-        size = Decimal(self.scale).adjusted()
-        exact = Fraction(repr(first))
-        plain = round(exact, _MOST_DIGITS - size)
-        for decimals in itertools.count(_FEWEST_DIGITS - size):
-            step = Fraction(10) ** -decimals
-            number = math.ceil(exact / step) * step
-            if plain % step == 0 and number <= Fraction(repr(last)):
-                return float(number)
-        raise AssertionError("The first number itself has only so many decimals.")
+        size, exact = Decimal(self.scale).adjusted(), Decimal(repr(first))
+        plain = exact.quantize(Decimal(f"1e{size - _MOST_DIGITS}"), context=_ANY_DOUBLE)
+        place = min(size - _FEWEST_DIGITS, int(plain.normalize(_ANY_DOUBLE).as_tuple().exponent))
+        while True:
+            number = float(exact.quantize(Decimal(f"1e{place}"), ROUND_CEILING, _ANY_DOUBLE))
+            if number <= last:
+                return number + 0.0
+            place -= 1
 
     def _category(self, condition: Members) -> Value | None:
         codes = self._spellings if condition.negated else sorted(condition.codes)

@@ -1,7 +1,7 @@
 """The smallest change that takes a row to a rule with another outcome, by branch and bound.
 
 Each node holds all that its path says of one column, so a change can only cost more further down.
-A cost is a price, which counts columns, and then a distance.
+A cost is a price, which counts last resorts and columns, and then a distance.
 """
 
 import math
