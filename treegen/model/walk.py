@@ -1,5 +1,6 @@
 """Walking rows down the trees. This is the oracle, so it shares nothing with the compiler."""
 
+import inspect
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from treegen.model.schema import Feature
 from treegen.model.tree import LEAF, Tree
 
 _BLOCK = 256  # Rows that walk together, so that their loads overlap.
+_MOST_SWEPT_NODES = 256  # Beyond this, following each row is quicker than trying each split.
 _LINE = 8  # Doubles in a cache line.
 _CELLS_PER_CALL = 2**17  # Rows are copied in parts that stay in the cache.
 _WALKS_PER_CALL = 1_000_000  # Python regains control this often, and can see Ctrl-C.
@@ -24,6 +26,7 @@ class Forest(NamedTuple):
     roots: Array
     outputs: Array
     has_categories: Array
+    has_low_codes: Array  # Whether the categories that a tree lists fit the table in `_sweep`.
     column: Array
     threshold: Floats  # NaN at a split on a category.
     first_child: Array  # At a leaf, its row in `values`.
@@ -57,6 +60,7 @@ def flatten(trees: Sequence[Tree], features: Sequence[Feature], columns: Ints) -
         roots=unsigned(roots),
         outputs=np.array([tree.output for tree in trees], np.uint32),
         has_categories=np.logical_or.reduceat(by_category, roots),
+        has_low_codes=np.array([t.members[:, 1].max(initial=0) < _BLOCK - 3 for t in trees]),
         column=unsigned(np.append(columns, 0)[feature]),
         threshold=np.where(by_category, np.nan, joined("threshold")),
         first_child=unsigned(np.where(is_split, first_child, np.cumsum(~is_split) - 1)),
@@ -130,8 +134,46 @@ def _step(
     return int(kept)
 
 
+@inlined
+def _sweep(forest: Forest, grid: _Grid, at: Array, scratch: Array, root: int, end: int) -> None:
+    """Pass all rows by each split in turn, which the processor does for many rows at once.
+
+    Parents come before their children, so each row ends at a leaf.
+    """
+    slots, children = scratch[1], scratch[2]
+    for node in range(root, end):
+        if not forest.is_split[node]:
+            continue
+        cells = grid.cells[forest.column[node] * grid.column_step :]
+        threshold, this = forest.threshold[node], np.uint32(node)
+        if_missing = forest.missing_child[node]
+        if threshold == threshold:
+            low = forest.first_child[node]
+            for row in range(len(at)):
+                x, now = cells[row], at[row]
+                child = if_missing if x != x else np.uint32(low + (x > threshold))
+                at[row] = child if now == this else now
+            continue
+        # A table of children: for a gap, for an unseen category, and for each code from 0.
+        children[:] = forest.other_child[node]
+        children[0] = if_missing
+        for member in range(forest.member_start[node], forest.member_start[node + 1]):
+            children[int(forest.member_category[member]) + 2] = forest.member_child[member]
+        for row in range(len(at)):
+            x = cells[row] + 2
+            x = x if x > 0 else 0.0
+            slots[row] = np.int32(x if x < _BLOCK - 1 else _BLOCK - 1.0)
+        for row in range(len(at)):
+            slots[row] = children[slots[row]]
+        for row in range(len(at)):
+            child, now = slots[row], at[row]
+            at[row] = child if now == this else now
+
+
 @Kernel
-def _walk(forest: Forest, grid: _Grid, scores: Floats, leaves: Array, scratch: Array) -> None:
+def _walk(
+    forest: Forest, grid: _Grid, scores: Floats, leaves: Array, scratch: Array, most_swept: int
+) -> None:
     """Add to `scores` and fill `leaves`, whichever has columns."""
     at, walking = scratch[0], scratch[1]
     for start in range(0, len(scores), _BLOCK):
@@ -143,6 +185,11 @@ def _walk(forest: Forest, grid: _Grid, scores: Floats, leaves: Array, scratch: A
             for row in range(len(sums)):
                 at[row], walking[row] = root, row
             count = len(sums) if forest.is_split[root] else 0
+            end = forest.roots[tree + 1] if tree + 1 < len(forest.roots) else len(forest.is_split)
+            is_small = end - root <= min(most_swept, 4 * count) and forest.has_low_codes[tree]
+            if is_small and grid.row_step == 1:
+                _sweep(forest, block, at[:count], scratch, root, end)
+                count = 0
             while count:
                 if forest.has_categories[tree]:
                     count = _step(forest, block, at, walking[:count], 0, True)
@@ -169,20 +216,21 @@ def walk(
     """Walk the rows of a matrix, or of a list of columns, through each tree in order."""
     n_rows, n_trees = len(scores), len(forest.roots)
     kernel = _walk.sized(40 * n_rows * n_trees)
+    most_swept = 0 if inspect.isfunction(kernel) else _MOST_SWEPT_NODES  # Python gains nothing.
     columns = () if isinstance(data, np.ndarray) else data
     width = data.shape[1] if isinstance(data, np.ndarray) else len(data)
     step = max(4 * _BLOCK, min(_WALKS_PER_CALL // n_trees, _CELLS_PER_CALL // max(width, 1)))
     waiting = deque(range(0, n_rows, step))
 
     def run(_: int) -> None:
-        scratch = np.empty((2, _BLOCK), np.uint32)
+        scratch = np.empty((3, _BLOCK), np.uint32)
         buffer = np.empty((len(columns), min(step, n_rows)))
         for start in drain(waiting):
             part = slice(start, start + step)
             for row, column in zip(buffer, columns, strict=True):
                 row[: n_rows - start] = column[part]
             rows = np.ascontiguousarray(data[part], float) if data is not columns else buffer.T
-            kernel(forest, _grid(rows), scores[part], leaves[part], scratch)
+            kernel(forest, _grid(rows), scores[part], leaves[part], scratch, most_swept)
 
     with workers(threads if len(waiting) > 1 else 1) as team:
         team.run(run, min(team.count, len(waiting)))
