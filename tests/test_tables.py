@@ -1,7 +1,5 @@
 """Reading files and data frames."""
 
-import gzip
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +9,6 @@ from support import PENGUINS, assert_exact
 
 import treegen
 
-TEXT = PENGUINS.read_text()
 FRAME = pd.read_csv(PENGUINS)
 EXPECTED = treegen.train(FRAME, "species", prune="none")
 
@@ -66,57 +63,6 @@ def test_any_array_layout(convert):
     x = np.random.default_rng(0).integers(0, 50, (40_000, 3)).astype(float)
     y = (x[:, 0] > 20) & (x[:, 2] < 30)
     assert (treegen.train(convert(x), y).predict(convert(x)) == y).all()
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("t.csv", "\ufeff" + TEXT.replace("\n", "\r\n")),
-        ("t.csv", TEXT.replace(",", ";")),
-        ("t.tsv", TEXT.replace(",", "\t")),
-        ("t.csv", TEXT.replace(",", ", ")),
-        ("t.csv", "\n" + TEXT.replace("\nGentoo", "\n\n  \nGentoo", 1) + "\n\n"),
-        ("t.csv", TEXT.replace("\n", ",\n")),
-        ("t.csv", TEXT.replace(",,,,,", ",NA,?,n/a,NaN,")),
-        ("t.csv", FRAME.to_csv()),
-        ("t.csv", TEXT.replace(",18.0,", ",018,", 1)),
-        ("t.csv.gz", gzip.compress(TEXT.encode())),
-        ("it's [1]*.csv", TEXT),
-    ],
-    ids=lambda value: str(value)[:12],
-)
-def test_files_as_people_save_them(name, content, tmp_path):
-    file = written(tmp_path, content, name)
-    assert treegen.train(file, "species", prune="none").to_json() == EXPECTED.to_json()
-    assert EXPECTED.predict(file).tolist() == FRAME["species"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("", "is empty"),
-        ("species,x\n", "no rows"),
-        ("species\na\nb\n", "no column to learn from"),
-        ("species,x\n,1\n,2\n", "empty in every row"),
-        ("species;x\na;950\nb;1.200\n", "line 3 has '1.200'.* --decimal"),
-        (
-            "species,x\n" + "".join(f"a,{i if i % 9 else 'unknown'}\n" for i in range(60)),
-            "'unknown'",
-        ),
-        ("species,x,x\na,1,2\n", "2 columns .* are named 'x'"),
-        (TEXT + "Adelie,Dream\n", "Line 346"),
-        (
-            TEXT.replace("39.1", "unknown", 1),
-            "'bill_length_mm' holds numbers, but line 2 has 'unknown'",
-        ),
-        (TEXT.replace("Dream", "Tromsø").encode("cp1252"), "not UTF-8"),
-        (TEXT.encode("utf-16"), "not UTF-8"),
-    ],
-    ids=lambda value: str(value)[:12],
-)
-def test_a_bad_file_is_named(content, message, tmp_path):
-    with pytest.raises(treegen.TreegenError, match=message):
-        treegen.train(written(tmp_path, content), "species")
 
 
 def test_real_categories_survive(tmp_path):

@@ -46,8 +46,10 @@ def read_numbers(cells: pa.Array, name: str, decimal: str, request: Request) -> 
     if request.is_training and (not regular.any() or _has_codes(cells)):
         return None
     plain = cells if regular.all() else arrow.packed(edges, content, regular)
-    plain, n_formatted = _unformatted(plain, decimal)
-    values = _cast(plain)
+    values, n_formatted = _cast(plain) if decimal in ("", ".") else None, 0
+    if values is None and decimal:
+        plain, n_formatted = _unformatted(plain, decimal)
+        values = _cast(plain)
     rows = np.flatnonzero(filled & ~regular)
     markers, n_markers = [], 0
     if len(rows):
@@ -88,7 +90,7 @@ def _unformatted(cells: pa.Array, decimal: str) -> tuple[pa.Array | None, int]:
         in_doubt = arrow.holds(cells, ".") and _matches(cells, FORMATS[","]).any()
         return None if in_doubt else cells, 0
     # The bytes stand for the no-break spaces, which start with them.
-    marks = [mark for mark in ",.' \xc2\xe2" if decimal and mark != decimal]
+    marks = [mark for mark in ",.' \xc2\xe2" if mark != decimal]
     groups = [mark for mark in marks if arrow.holds(cells, mark)]
     if not groups and not (decimal == "," and arrow.holds(cells, ",")):
         return cells, 0

@@ -10,6 +10,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
@@ -139,9 +140,14 @@ def _arrow_blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
     stream = pa.input_stream(
         pa.OSFile(bytes(file.local)), "gzip" if file.format == "gzip" else None
     )
-    for batch in pyarrow.csv.open_csv(stream, reading, parsing, as_text):
-        if len(batch):
-            yield batch.columns
+    batches = iter(pyarrow.csv.open_csv(stream, reading, parsing, as_text))
+    # Another core parses the next block while the caller works on this one.
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            if len(batch):
+                yield batch.columns
 
 
 def _may_hold_rows(texts: pa.Array, layout: _Layout) -> bool:

@@ -15,7 +15,7 @@ from treegen.data.notes import Notes
 from treegen.data.request import matching
 from treegen.data.spelling import read_number, to_numbers
 from treegen.errors import TreegenError, counted, listing, notify, suggestion
-from treegen.learn.column_kinds import looks_numeric, settle_target, unify
+from treegen.learn.column_kinds import looks_numeric, remark_on_numbers, settle_target, unify
 from treegen.learn.options import FILE_OPTIONS, Options, Task
 from treegen.learn.spellings import Spellings
 from treegen.learn.training_table import copies_of, read_columns, read_training_table, spelled_as_in
@@ -243,6 +243,8 @@ def _read_target(
             raise TreegenError(f"The target {name!r} must be numbers within ±1e100. Rescale it.")
         return (), y
     levels, _ = unify(column.as_levels(), name, notes)
+    if options.task is None and (remark := remark_on_numbers(levels)):
+        notes.say(f"The target {name!r} is read as text labels, {remark}.")
     if len(levels.levels) > (most := limits.MOST_TRAINING_CLASSES):
         raise TreegenError(
             f"The target {name!r} has {len(levels.levels):,} distinct values, and treegen learns "

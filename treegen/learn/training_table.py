@@ -9,7 +9,7 @@ import numpy as np
 from treegen import limits
 from treegen.arrays import Array
 from treegen.data import TableFile, as_source, read_batches
-from treegen.data.columns import Column, Levels, Numbers, Table
+from treegen.data.columns import Column, Levels, Numbers, Table, folded
 from treegen.data.notes import Notes
 from treegen.data.request import Request, matching
 from treegen.data.spelling import is_total, read_scalar
@@ -71,10 +71,12 @@ def spelled_as_in(table: Table, options: Options, target: str | None) -> Options
     """The options, with each column that they name spelled as the table spells it."""
     lists = {}
     for option in COLUMN_LISTS:
-        asked, known = getattr(options, option), set(table.names)
-        lists[option] = matching(asked, table.names) if asked else set()
-        for name in (name for name in asked if name not in known):
-            table.spelled(name)
+        asked = getattr(options, option)
+        lists[option] = matching(asked, table.names) if table.from_file else set(asked)
+        found = set(map(folded, lists[option])) if table.from_file else set(table.names)
+        for name in asked:
+            if (folded(name) if table.from_file else name) not in found:
+                table.spelled(name)  # Raises the error.
         if target in lists[option]:
             raise TreegenError(f"{target!r} is the target. Set task to say how to read it.")
     for one, other in _CONFLICTS:
