@@ -198,3 +198,21 @@ def test_a_bad_file_is_named(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(treegen.TreegenError, match=message):
         treegen.load(tmp_path / name)
+
+
+def test_a_set_keeps_quotes_and_spaces_inside_its_values():
+    wide = "a" + " " * 100_000 + "b"
+    model = treegen.load({"x": {f'in {{5" pipe, {wide} }}': "yes", "c": "no"}})
+    assert model.features[0].categories == ('5" pipe', wide, "c")
+
+
+def test_a_threshold_beside_another_key_is_pointed_out(caplog):
+    model = treegen.load({"x": {"<= 7": "a", "> 7": "b", "untested": "c"}})
+    assert model.features[0].kind == "category"
+    assert "'<= 7', '> 7' of 'x' are read as categories" in caplog.text
+
+
+def test_a_yaml_error_shows_the_character(tmp_path):
+    (tmp_path / "t.yaml").write_text("x:\n\ta: b\n")
+    with pytest.raises(treegen.TreegenError, match=r"line 2, column 1, in '\\ta: b'"):
+        treegen.load(tmp_path / "t.yaml")

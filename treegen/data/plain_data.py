@@ -95,6 +95,9 @@ def read_yaml(text: str, source: str, lines: Lines | None = None) -> Any:
                 open_nodes[-1][1].append(anchors[event.anchor])
     except yaml.YAMLError as error:
         problem = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        if mark := getattr(error, "problem_mark", None):  # Quoted, a tab or odd space shows.
+            line = "".join(text.split("\n")[mark.line : mark.line + 1])
+            problem += f", in {line[max(mark.column - 40, 0) : mark.column + 40]!r}"
         raise TreegenError(f"{source} is not valid YAML: {problem}. Mend or restore it.") from None
     documents = [document for document in open_nodes[0][1] if document is not None]
     if len(documents) > 1:

@@ -11,7 +11,7 @@ import numpy as np
 from treegen import limits
 from treegen.data.columns import Value
 from treegen.data.spelling import read_number
-from treegen.errors import TreegenError, listing
+from treegen.errors import TreegenError, listing, notify
 from treegen.model.branch_keys import (
     MISSING,
     PRESENT,
@@ -21,6 +21,7 @@ from treegen.model.branch_keys import (
     read_choice,
     read_cut,
     scalar,
+    sides_among,
 )
 from treegen.model.model import Model
 from treegen.model.schema import Feature, category_feature
@@ -122,6 +123,11 @@ def _read_node(column: str, branches: dict[Any, Any]) -> _Node:
         raise TreegenError(
             f"The keys {listing(names)} of {column!r} are not the two sides of one threshold. "
             "Write '<= 2.5' and '> 2.5', or for a category, 'in {<2}'."
+        )
+    if isinstance(node.keys, list) and (sides := sides_among(names)):
+        notify(
+            f"The keys {listing(sides)} of {column!r} are read as categories, as the node has "
+            "other keys. For a threshold, keep just those two, and any for missing values."
         )
     return node
 

@@ -76,7 +76,7 @@ def from_file(content: bytes, name: str, hints: Hints) -> Original | None:
             raise TreegenError(f"{name} is in {remedy}.")
     content = content.removeprefix(codecs.BOM_UTF8)  # An editor's mark, which no library writes.
     with _reading(name):
-        if content.startswith((b"tree\n", b"tree\r\n")):
+        if re.match(rb"tree *[\r\n]", content):
             ensemble = lightgbm.from_text(content.decode(), hints)
         elif content.startswith(_UBJSON):
             ensemble = xgboost.from_file(content, read_ubjson(content), hints)

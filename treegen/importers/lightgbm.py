@@ -1,5 +1,6 @@
 """LightGBM's text format, which its objects write too."""
 
+import io
 import json
 import math
 import re
@@ -15,6 +16,7 @@ from treegen.importers.ensemble import NO_CHILD, Ensemble, Hints, SourceTree, Ve
 from treegen.importers.monotone import border
 
 _ZERO = float(np.float32(1e-35))  # Numbers no further than this from 0 count as 0.
+_MOST_DEALS = 1_000_000  # Pairs of a column and a list of categories that may be its own.
 _BY_CODE, _DEFAULT_LEFT = 1, 2
 _NONE_MISSING, _ZERO_MISSING, _NAN_MISSING = range(3)
 _HEADER_FIELDS = """tree version num_class num_tree_per_iteration label_index max_feature_idx
@@ -51,7 +53,9 @@ def from_text(
     text: str, hints: Hints, source: Any = None, labels: tuple[Any, ...] | None = None
 ) -> Ensemble:
     """`labels` are those of a scikit-learn wrapper: none for a regressor."""
-    text = text.replace("\r\n", "\n")
+    text = "\n".join(
+        line.rstrip(" ") for line in io.StringIO(text, newline=None).read().split("\n")
+    )
     body, _, tail = text.partition("\nend of trees\n")
     if (
         not tail.rstrip()
@@ -220,11 +224,7 @@ def _categories(
     for column, found in enumerate(options):
         is_unclear = len(found) > 1 or any(has_rival(n, column) for n in found if n is not None)
         if not found or (is_unclear and infos[column] != "none"):
-            raise shared.refusal(
-                f"the column {names[column]!r}",
-                "LightGBM does not record which columns had pandas's category type. Name each "
-                "of them and its values in categories={column: [...]}.",
-            )
+            raise _unknown_categories(f"the column {names[column]!r}")
     # A column without splits may have had any of several lists, and none changes a prediction.
     chosen: dict[int, list[Any]] = {}
     for column, found in enumerate(options):
@@ -233,16 +233,27 @@ def _categories(
     return chosen
 
 
+def _unknown_categories(what: str) -> TreegenError:
+    return shared.refusal(
+        what,
+        "LightGBM does not record which columns had pandas's category type. Name each of them and "
+        "its values in categories={column: [...]}.",
+    )
+
+
 def _alignments(
     n_lists: int, n_columns: int, fits: Callable[[int, int], bool], may_pass: Callable[[int], bool]
 ) -> list[set[int | None]]:
     """Each column's list, or None, in all the ways to deal out the lists in order."""
     # From each column on, the numbers of lists already dealt that leave a way to finish.
     finishes: list[set[int]] = [*(set() for _ in range(n_columns)), {n_lists}]
+    room = _MOST_DEALS + n_columns
     for column in reversed(range(n_columns)):
         after = finishes[column + 1]
         finishes[column] = {n - 1 for n in after if n and fits(n - 1, column)}
-        finishes[column] |= after if may_pass(column) else set()
+        finishes[column] |= {n for n in after if n <= column} if may_pass(column) else set()
+        if (room := room - len(finishes[column])) < 0:
+            raise _unknown_categories("so many columns that may be categories")
     options: list[set[int | None]] = []
     dealt = {0} & finishes[0]
     for column, after in enumerate(finishes[1:]):

@@ -61,7 +61,7 @@ def _declared(name: str, facts: Any, source: str) -> Feature:
         )
     kind = "category" if "categories" in facts else "number"
     try:
-        feature = msgspec.convert({**facts, "name": name, "kind": kind}, Feature)
+        feature = msgspec.convert({**facts, "name": name, "kind": kind}, Feature, strict=False)
     except msgspec.ValidationError as error:
         raise TreegenError(f"{source}: in column {name!r}, {error}. Mend it.") from None
     if kind == "number":

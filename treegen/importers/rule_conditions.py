@@ -8,7 +8,8 @@ from typing import NamedTuple
 from treegen.data.spelling import read_number
 from treegen.errors import TreegenError
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
+# A quote that never closes takes the rest, so that no later quote starts the search again.
+_QUOTED = r'"(?s:[^"\\]|\\.?)*+(?:"|\Z)'
 _NAME = rf'(?P<name>{_QUOTED}|[^<>="]+?)'
 _NUMBER = r"[^\s<>=]+"
 _OR_MISSING = r"(?P<missing> or (?:is )?missing)?"
@@ -18,12 +19,12 @@ _FORMS = [
         rf"(?P<start>{_NUMBER}) ?(?P<first><=?) ?{_NAME} ?(?P<sign><=?) ?(?P<end>{_NUMBER})"
         + _OR_MISSING,
         rf"{_NAME} ?(?P<sign>[<>]=?) ?(?P<end>{_NUMBER}){_OR_MISSING}",
-        rf"{_NAME}(?: is)?(?P<negated> not)? in ?[{{\[(](?P<set>.*)[}}\])]{_OR_MISSING}",
+        rf"(?>{_NAME}(?: is)?(?P<negated> not)? in ?[{{\[(])(?P<set>.*)[}}\])]{_OR_MISSING}",
         rf"{_NAME} is(?P<missing> missing or)?(?P<negated> not)? (?P<list>.+)",
         rf"{_NAME} ?(?:(?P<negated>!=)|==?) ?(?P<list>.+)",
     )
 ]
-_PIECE = re.compile(rf"({_QUOTED})|(,(?: or )?| or )|(.)", re.IGNORECASE | re.DOTALL)
+_PIECE = re.compile(rf'({_QUOTED})|(,(?: or )?| or )|([^", ]+|.)', re.IGNORECASE | re.DOTALL)
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!="})
 _ANOTHER_TEST = re.compile(r"[<>=]| and | is ", re.IGNORECASE)
 _NOT_ONE = (

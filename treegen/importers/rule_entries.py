@@ -106,7 +106,7 @@ def checked(given: Any, kind: type[_Fields], place: str) -> _Fields:
         if key not in known:
             raise TreegenError(f"{place}: there is no key {key!r}. {suggestion(key, known)}")
     try:
-        return msgspec.convert(given, kind)
+        return msgspec.convert(given, kind, strict=False)  # 0.50 and TRUE arrive as text.
     except msgspec.ValidationError as error:
         raise TreegenError(f"{place}: {str(error).replace('`$.', '`')}. Mend it.") from None
 

@@ -184,7 +184,7 @@ class _Reader:
         numbers = []
         for term in entry.then if isinstance(entry.then, list) else [entry.then]:
             number = read_number(term) if type(term) in (int, float, str) else None
-            if number is None or not abs(number) <= np.finfo(self.header.precision).max:
+            if number is None or not abs(number) <= float(np.finfo(self.header.precision).max):
                 raise self._fault(entry, "'then' must be a plain number, such as 1234.5.")
             numbers.append(float(np.dtype(self.header.precision).type(number)))
         return numbers or [math.nan]

@@ -73,6 +73,12 @@ def read_cut(keys: Sequence[object]) -> Cut | None:
     return Cut(threshold, low_at, missing=0 if low[3] else 1)
 
 
+def sides_among(keys: Sequence[object]) -> list[object]:
+    """The two sides of a threshold, if they are the only comparisons among these keys."""
+    sides = [key for key in keys if _COMPARISON.fullmatch(str(key))]
+    return sides if read_cut(sides) else []
+
+
 def are_comparisons(keys: Sequence[object]) -> bool:
     """Whether several keys all compare with a number, and so are surely not meant as text."""
     matches = [_COMPARISON.fullmatch(str(key)) for key in keys]

@@ -1,6 +1,7 @@
 """The model file. docs/formats.md describes each field."""
 
 import math
+import textwrap
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -137,7 +138,7 @@ def decode(text: str, source: str) -> Record:
             )
         file = msgspec.json.decode(text, type=_File)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise _damaged(source, str(error)) from None
+        raise _damaged(source, textwrap.shorten(str(error), 300)) from None
     if file.format != FORMAT or file.version < 1:
         raise _damaged(source, "its format or version is unknown")
     if any(len({len(leaf) for leaf in tree.values}) != 1 for tree in file.trees):
