@@ -119,6 +119,6 @@ def test_a_notebook_shows_little_of_a_large_model():
 
 
 def test_the_readme_picture_is_current():
-    """To renew it: treegen export MODEL -o docs/tree.svg"""
+    """To renew it, train the default tree on the penguins, and export it to docs/tree.svg."""
     fresh = picture(treegen.train(PENGUINS, "species"))
     assert (ROOT / "docs" / "tree.svg").read_text(encoding="utf-8") == fresh

@@ -120,6 +120,15 @@ def test_tables_with_odd_targets():
     assert "never fires" in part(page, "rule-table")
 
 
+def test_outcomes_beside_an_array():
+    x, y = TABLE[["bill_length_mm", "year"]].to_numpy(), TABLE.species.to_numpy()
+    tree = DecisionTreeClassifier(max_depth=2).fit(x[::2], y[::2])
+    page = report(tree, x[1::2], target=y[1::2], rows="held-out")
+    assert matrix(page) == confusion_matrix(y[1::2], tree.predict(x[1::2])).tolist()
+    with pytest.raises(treegen.TreegenError, match="one for each row"):
+        report(tree, x, target=y[1:])
+
+
 def test_many_classes_share_a_line_of_the_matrix():
     table = {"x": list(range(50)) * 2, "y": [f"c{n}" for n in range(50)] * 2}
     page = report(treegen.train(table, "y", prune="none"), table)

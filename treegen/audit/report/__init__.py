@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -13,13 +14,15 @@ from treegen.audit.report.sample import Rows, Sample, from_leaves, from_table
 from treegen.audit.rules import Listing, answer, list_rules
 from treegen.compiler.phrases import describe
 from treegen.compiler.rules import RuleList
+from treegen.data.columns import Table
 from treegen.errors import TreegenError, suggestion
 from treegen.importers import open_source
+from treegen.learn.dataset import _side_column as side_column
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.model.tree import LEAF
 from treegen.targets import collector_paused
-from treegen.targets.common import render
+from treegen.targets.common import Names, render
 from treegen.targets.diagram import first_trees, nodes, render_markup
 from treegen.targets.diagram.sheets import MOST_BRANCHES, sheets_of
 from treegen.verification import Verifier
@@ -43,22 +46,22 @@ def report(
     model: object,
     data: object = None,
     *,
-    target: str | None = None,
+    target: object = None,
     rows: Rows | None = None,
     verify: Scope = "auto",
 ) -> str:
     """Return the HTML report on anything that `load` takes.
 
-    With `data`, the figures come from that table, whose `target` column holds the true outcomes.
-    `rows` says whether they are "held-out" or "training" rows. `verify` says which generated code
-    to run: "all", "none", or by default what is quick for a model of this size.
+    With `data`, the figures come from that table, and `target` is its true outcomes or the name of
+    their column. `rows` says whether they are "held-out" or "training" rows. `verify` says which
+    generated code to run: "all", "none", or by default what is quick for a model of this size.
     """
     return make_report(model, data, target, rows, verify).page
 
 
 @collector_paused()
 def make_report(
-    source: object, data: object, target: str | None, rows: Rows | None, verify: Scope
+    source: object, data: object, target: object, rows: Rows | None, verify: Scope
 ) -> Report:
     for name, value, choices in (("rows", rows or "training", Rows), ("verify", verify, Scope)):
         if value not in get_args(choices):
@@ -69,12 +72,22 @@ def make_report(
         raise TreegenError("rows and target describe a table. Give one with --data.")
     opened = open_source(source)
     model = opened if isinstance(opened, Model) else opened.model
-    table = None if data is None else model.read(data, also=[target or model.target])
+    table, column = (None, None) if data is None else _read(model, data, target)
     verifier = Verifier(opened, table)
-    listing = shown_rules(verifier.rules, table, target)
+    listing = shown_rules(verifier.rules, table, column)
     sample = from_leaves(model) if table is None else from_table(model, table, listing.truth, rows)
     checks = run_checks(verifier, verify)
     return Report(page_of(verifier.rules, listing, sample, checks), checks)
+
+
+def _read(model: Model, data: object, target: object) -> tuple[Table, str | None]:
+    """The table, and the name of its column of true outcomes, if the user gave any."""
+    if target is None or isinstance(target, str):
+        return model.read(data, also=[target or model.target]), target
+    table = model.read(data)
+    name = Names(table.names).claim(model.target)
+    columns = {**table.columns, name: side_column(table, target, "target column")}
+    return replace(table, columns=columns), name
 
 
 def shown_rules(rules: RuleList, data: object = None, target: str | None = None) -> Listing:
