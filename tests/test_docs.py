@@ -1,28 +1,51 @@
-"""The manual's links lead somewhere, and its examples on the penguins table run."""
+"""The manual's links lead somewhere, and its examples run."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import PENGUINS, ROOT, cli, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
-    for page in PAGES
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    if "examples/penguins.csv" in code or "treegen.load({" in code
-]
+NEEDS = {".java": "javac", ".mjs": "node", "perl ": "perl", "dot -": "dot"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def examples(page):
+    """All but what installs packages, which CI itself runs, or needs a server of the reader's."""
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    return [(kind, code) for kind, code in blocks if not re.search("pip install|--connect", code)]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_examples(code, tmp_path, monkeypatch):
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+def test_examples(page, tmp_path):
+    """A page's blocks run in order, beside the model that docs/commands.md makes."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    exec(code, {})
+    assert cli("train", PENGUINS, "--target", "species", "-o", tmp_path / "model.json").status == 0
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    earlier_python = ""
+    for kind, code in examples(page):
+        for sign, tool in NEEDS.items():
+            if sign in code:
+                require(tool)
+        if kind == "python":
+            earlier_python += code
+        command = ["bash", "-euc", code] if kind == "sh" else [sys.executable, "-c", earlier_python]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{code}\n{done.stdout[-500:]}\n{done.stderr[-2000:]}"

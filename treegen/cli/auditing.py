@@ -12,7 +12,7 @@ from treegen.audit.rules import list_rules
 from treegen.audit.selection import Order, select
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
-from treegen.cli.reading import PLAIN, DataFile, Reading
+from treegen.cli.reading import PLAIN, Reading
 
 Format = Literal["text", "markdown", "csv", "json", "yaml"]
 
@@ -36,7 +36,7 @@ def rules(
     *,
     format: Format | None = None,
     output: Output = None,
-    data: DataFile | None = None,
+    data: Path | None = None,
     target: str | None = None,
     sort: Order = "id",
     classes: Annotated[list[str] | None, Parameter(name="--class")] = None,
@@ -82,7 +82,7 @@ def diff(
     new: ModelFile,
     /,
     *,
-    data: DataFile | None = None,
+    data: Path | None = None,
     limit: int | None = None,
     format: Literal["text", "json"] | None = None,
     output: Output = None,
