@@ -67,7 +67,8 @@ def test_trees_built_differently_can_agree(tmp_path):
     (tmp_path / "b.json").write_text(json.dumps(cut("y", 2, inner, cut("z", 5, "q", "q"))))
     assert cli("diff", tmp_path / "a.json", tmp_path / "b.json")[:2] == (
         0,
-        "The models agree on every possible input.\n",
+        "The models agree on every possible input.\n"
+        "This compares their labels, not their probabilities.\n",
     )
 
 
@@ -83,7 +84,7 @@ def test_the_smallest_shift_of_a_threshold_is_found(tmp_path):
 def test_routes_and_spellings_count():
     old = {"c": {"p": "A", "q": "B"}}
     (found,) = treegen.diff(old, {"c": {"q": "B", "p": "A"}}).differences
-    assert found.conditions == ("c is missing or not p or q",)
+    assert found.conditions == ("c is missing or not in {p, q}",)
     trimmed = treegen.load(old)
     strict = replace(trimmed, features=(replace(trimmed.features[0], trim=False),))
     assert [d.example for d in treegen.diff(trimmed, strict).differences] == [{"c": " p "}]

@@ -104,7 +104,7 @@ def test_trained_and_imported_models_come_back_whole(load):
 AWKWARD = st.lists(
     st.sampled_from(
         [
-            *"<>=\"'#:,{}[]()*†≤!\\\n\t\x85\u2028 a1é好",
+            *"<>=\"'#:,{}[]()*†≤!\\\n\t\x85\u2028 a1é好“”‘’",
             " is ",
             " or ",
             "not",
@@ -172,6 +172,11 @@ def test_rules_written_from_nothing_run_everywhere(load, tmp_path):
         ("x is not missing", [1], [None]),
         ("x is red or unseen", ["red", "new"], [None]),
         ("x is true", [True], [False]),
+        ("x is > 3", [4], [3]),
+        ("x = 'red'", ["red"], ["'red'"]),
+        ("x in ['red', “tan”]", ["red", "tan"], ["blue"]),
+        ("x is red or Missing", [None], ["Missing"]),
+        ("x is missing or not in {red, tan}", [None, "blue"], ["tan"]),
     ],
 )
 def test_conditions(condition, passing, failing, load):
@@ -191,6 +196,23 @@ def test_an_edit_keeps_ids_and_drops_the_training_figures(load):
     assert "41 < bill_length_mm <= 43.35" in rules[2].conditions
     assert {rule.support for rule in rules.values()} == {None}
     assert load(text.replace("then: Gentoo", "then: Other")).classes == [*model.classes, "Other"]
+
+
+def test_probabilities_follow_their_labels(load, caplog):
+    model = treegen.train(PENGUINS, "species")
+    text = written(model)
+    reordered = load(text.replace("[Adelie, Chinstrap, Gentoo]", "[Gentoo, Adelie, Chinstrap]"))
+    assert (reordered.predict_proba(PENGUINS)[:, [1, 2, 0]] == model.predict_proba(PENGUINS)).all()
+    relabelled = load(text.replace("then: Adelie", "then: Gentoo", 1))
+    assert treegen.extract_rules(relabelled)[0].values == (0, 0, 1)
+    assert "probabilities of rule 1 favour another class" in caplog.text
+    assert treegen.extract_rules(load(text.replace("support: 4", "support: 40")))[0].support is None
+
+
+def test_the_parts_of_a_rule_are_counted_apart(load):
+    model = load("match: first\nrules:\n- {if: [x > 0, y > 0], then: a}\ndefault: b\n")
+    rules = treegen.extract_rules(model, {"x": [1, 0, 0], "y": [1, 1, 0]})
+    assert sorted((r.id, r.support, r.flags) for r in rules) == [(1, 1, ()), (2, 0, ()), (2, 2, ())]
 
 
 def test_overlaps_and_gaps_give_lines_and_a_row(load):
@@ -234,6 +256,11 @@ def test_rules_that_no_tree_has_as_leaves(load):
     [
         ("Age <= 30", "Age <= 30,5", "line 3"),
         ("Age <= 30", "Age <= thirty", "line 3: .*plain number"),
+        ("Job is fixed", "Job is fixed *†", "line 7: .*for a category"),
+        ("Job is fixed", "Job is fixed or not other", "line 7: .*for a category"),
+        ("Age <= 30", "Age is under 31", "line 3: .*for a category"),
+        ("then: grant", "then:", "line 5: 'then' is empty"),
+        ("rules:", "Rules:", "Did you mean 'rules'"),
         ("Job is fixed", "Job fixed", "line 7: .*is no condition"),
         ("Job is fixed", "Job is fixed and Age > 3", "line 7: .*its own line"),
         ("is missing or not fixed", "is not fixed or missing", "line 11: .*two ways"),

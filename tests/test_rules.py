@@ -10,7 +10,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
-from support import PENGUINS, cli, random_classifier, random_rows
+from support import PENGUINS, cli, model_of, random_classifier, random_rows
 
 import treegen
 from treegen.compiler.examples import plainest
@@ -109,6 +109,27 @@ def test_a_regression_rule_is_flagged_when_its_rows_move():
     assert (low.flags, high.flags) == ((), ("lost accuracy",))
     assert high.mean == pytest.approx(15 + noise[1::2].mean())
     assert high.error == pytest.approx(math.hypot(5, noise[1::2].std()))
+
+
+def test_weights_raise_no_false_flags():
+    model = treegen.train(PENGUINS, "sex", class_weight={"male": 9.3}, max_depth=2, prune="none")
+    assert not any(rule.flags for rule in treegen.extract_rules(model, PENGUINS))
+
+
+def test_words_among_numeric_labels_count_as_wrong(caplog):
+    rows = {"x": [1, 1, 1], "label": ["1", "yes", "n/a"]}
+    assert treegen.extract_rules({"x": {"<= 5": 1, "> 5": 0}}, rows)[0].confidence == 0.5
+    assert "'yes'" in caplog.text
+
+
+def test_an_ensemble_says_how_its_rules_add_up(tmp_path):
+    model_of([(0.5,), (1.0,)], labels=("n", "y"), link="sigmoid", base=(-2.0,), divisor=2).save(
+        tmp_path / "m"
+    )
+    assert cli("rules", tmp_path / "m").out.splitlines()[-2:] == [
+        "Start from -2; add the one matching rule of each tree; divide by 2.",
+        "A score above 0 gives y, and any other n.",
+    ]
 
 
 def test_a_table_without_the_target_gives_counts_only(penguins, caplog):

@@ -351,7 +351,7 @@ def test_tests_are_merged_and_useless_splits_dropped():
     tree = {"x": {"<= 5": {"x": {"<= 2": same, "> 2": never}}, "> 5": "D"}}
     assert [str(rule) for rule in treegen.extract_rules(tree)] == [
         "if x <= 2 then label = C",
-        "if 2 < x <= 5 and c is missing or not q then label = A",
+        "if 2 < x <= 5 and (c is missing or not q) then label = A",
         "if 2 < x <= 5 and c is q then label = B",
         "if x > 5 or missing then label = D",
     ]

@@ -42,6 +42,7 @@ class Comparison:
     probes: int = 0
     rows: int | None = None  # Of the data, if there is any.
     rows_affected: int | None = None
+    by_label: bool = False  # Two different classifiers, whose probabilities may yet differ.
 
     @property
     def same(self) -> bool:
@@ -58,6 +59,7 @@ class Comparison:
             ]
         elif self.same:
             lines = ["The models agree on every possible input."]
+            lines += ["This compares their labels, not their probabilities."] * self.by_label
         else:
             regions = counted(self.n_differences, "region")
             lines = [f"The models disagree in {regions} of input, and nowhere else."]

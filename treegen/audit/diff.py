@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from treegen.audit.comparison import Comparison, Difference
 from treegen.audit.shared_columns import SharedColumn, shared_columns
 from treegen.compiler import masks
 from treegen.compiler.rules import RuleList
-from treegen.compiler.steps import ends_of
 from treegen.data.columns import Column, Levels, Table, Value
 from treegen.errors import TreegenError
 from treegen.importers import load
@@ -70,16 +70,13 @@ class _Side:
     def __init__(self, model: Model, columns: list[SharedColumn], side: int) -> None:
         self.rules = RuleList(model)
         masks.require_few(len(self.rules.ids), "diff")
-        ends = list(ends_of(self.rules.roots[0]))
+        ends = list(self.rules.paths())
         self.paths = [{test.feature: test for test in path} for _, path in ends]
         self.samples = {i: c.encoded(side) for c in columns if (i := c.indexes[side]) is not None}
         self.boxes = masks.Boxes([path for _, path in ends], self.samples)
         self.predictions = np.array(
             [self.rules.outcome(i).prediction for i in self.rules.ids], object
         )
-        self.path_of_leaf = np.zeros(model.n_leaves, np.int64)
-        for path, (step, _) in enumerate(ends):
-            self.path_of_leaf[step.leaves] = path
 
 
 def _meetings(old: _Side, new: _Side, columns: list[SharedColumn]) -> Iterator[Ints]:
@@ -113,7 +110,7 @@ def _exactly(
     affected: Counter[_Pair] = Counter()
     if tables is not None:
         a, b = (
-            s.path_of_leaf[s.rules.model.leaves(t)[:, 0]]
+            s.rules.path_of_leaf[s.rules.model.leaves(t)[:, 0]]
             for s, t in zip(sides, tables, strict=True)
         )
         changed = old_keys[a] != new_keys[b]
@@ -129,11 +126,10 @@ def _exactly(
         _region(sides, columns, pair, None if tables is None else rows)
         for pair, rows in listed.items()
     )
+    found = Comparison(count, tuple(differences), by_label=bool(models[0].labels))
     if tables is None:
-        return Comparison(count, tuple(differences))
-    return Comparison(
-        count, tuple(differences), rows=tables[0].n_rows, rows_affected=affected.total()
-    )
+        return found
+    return replace(found, rows=tables[0].n_rows, rows_affected=affected.total())
 
 
 def _region(

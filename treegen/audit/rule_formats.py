@@ -10,11 +10,13 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from treegen.audit.figures import is_weighted
 from treegen.audit.rules import Listing, Rule, answer, list_rules
 from treegen.compiler.conditions import Condition, Members, Range
 from treegen.compiler.phrases import MISSING_MARK, UNSEEN_MARK, describe
 from treegen.compiler.rules import RuleList
 from treegen.errors import counted
+from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.text import one_line, percent
 
@@ -75,7 +77,12 @@ def _notes(listing: Listing, conditions: list[list[str]]) -> list[str]:
     elif any(rule.support is not None for rule in listing.rules):
         notes.append("Figures are from the training rows.")
     if not model.is_single_tree:
-        notes.append("A row matches one rule of each tree, and their scores add up.")
+        notes += _arithmetic(model)
+    if is_weighted(model):
+        compared = "" if table is None else ", so no rule is flagged for losing accuracy"
+        notes.append(f"Training weighted its rows{compared}.")
+    if len({rule.id for rule in listing.rules}) < len(listing.rules):
+        notes.append("A rule that others overlap is listed in parts, which share its id.")
     marks = "".join({text[-2:] for texts in conditions for text in texts if text[-1] != '"'})
     if MISSING_MARK in marks:
         notes.append(f"{MISSING_MARK} A missing value also matches.")
@@ -86,6 +93,32 @@ def _notes(listing: Listing, conditions: list[list[str]]) -> list[str]:
         names = ", ".join(whole) if len(whole) <= 8 else counted(len(whole), "column")
         notes.append(f"Bounds on {names} are for whole numbers. For fractions, use --exact.")
     return list(map(one_line, notes))
+
+
+def _arithmetic(model: Model) -> list[str]:
+    """How to get from an ensemble's rules to its prediction."""
+
+    def numbers(values: tuple[float, ...]) -> str:
+        if len(set(values)) == 1:
+            return f"{values[0]:.6g}"
+        return ", ".join(
+            f"{v:.6g} for {label}" for v, label in zip(values, model.labels, strict=True)
+        )
+
+    steps = [f"Start from {numbers(model.base)}", "add the one matching rule of each tree"]
+    steps += [f"divide by {model.divisor:,}"] * (model.divisor != 1)
+    steps += [f"multiply by {model.scale:.6g}"] * (model.scale != 1)
+    steps += [f"add {numbers(model.shift)}"] if any(model.shift) else []
+    if model.has_border:
+        first, second = model.labels
+        verdict = f"A score above {model.border:.3g} gives {second}, and any other {first}."
+    elif model.labels:
+        verdict = "The class with the highest score wins."
+    else:
+        verdict = (
+            f"The prediction is {f'the {model.link} of ' * (model.link != 'identity')}that score."
+        )
+    return ["; ".join(steps) + ".", verdict]
 
 
 def as_text(listing: Listing) -> str:

@@ -46,7 +46,7 @@ def as_yaml(listing: Listing) -> str:
         file |= {"match": "first", "rules": entries, "default": listing.rules[-1].prediction}
     else:
         if has_training_figures and len(model.trees[0].rows):
-            file["checksum"] = checksum((e["id"], e["if"], e["then"]) for e in entries)
+            file["checksum"] = checksum(entries)
         file["rules"] = entries
     return _PREFACE + write_yaml(file).replace("\n- id:", "\n\n- id:")
 
@@ -73,10 +73,14 @@ def _entry(listing: Listing, rule: Rule, tests: list[str], parts: list[Any]) -> 
     for field in ("support", "confidence", "lift", "mean", "error", "flags", "replaces"):
         if (value := getattr(rule, field)) not in (None, ()):
             entry[field] = round(value, 4) if field in ("confidence", "lift") else value
-    shares = parts[0]["probabilities"] if len(parts) == 1 else rule.values
-    if model.is_single_tree and model.labels and sorted(shares)[-2:] not in ([0, 1], [1]):
-        entry["probabilities"] = shares
+    if parts:
+        shares = parts[0]["probabilities"] if len(parts) == 1 else _by_label(model, rule.values)
+        entry |= {} if list(shares.values()) == [1] else {"probabilities": shares}
     return entry | ({"parts": parts} if len(parts) > 1 else {})
+
+
+def _by_label(model: Model, shares: Iterable[float]) -> dict[Any, float]:
+    return {label: share for label, share in zip(model.labels, shares, strict=True) if share}
 
 
 def _parts(source: RuleList, words: _Words, with_support: bool) -> dict[Any, list[Any]]:
@@ -91,6 +95,6 @@ def _parts(source: RuleList, words: _Words, with_support: bool) -> dict[Any, lis
         part: dict[str, Any] = {"if": words(test for test in tests if test not in outer)}
         if with_support and len(tree.rows):
             part["support"] = int(tree.rows[step.leaves].sum())
-        part["probabilities"] = tuple(tree.values[step.leaves[0]].tolist())
+        part["probabilities"] = _by_label(model, tree.values[step.leaves[0]].tolist())
         parts.setdefault(outer, []).append(part)
     return parts

@@ -16,9 +16,12 @@ from treegen.compiler.phrases import describe
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.data.columns import Numbers, Table
 from treegen.importers import load
+from treegen.model.branch_keys import spell_number
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.text import one_line
+
+_LONGEST_EXACT = 12  # A number that a person typed is shown as it is.
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Rule(Outcome):
     replaces: tuple[int, ...] = ()  # In the compact form, the full rules that it stands for.
 
     def __str__(self) -> str:
-        return f"if {' and '.join(self.conditions) or 'always'} then {self.conclusion}"
+        several = len(self.conditions) > 1
+        texts = (f"({text})" if several and " or " in text else text for text in self.conditions)
+        return f"if {' and '.join(texts) or 'always'} then {self.conclusion}"
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def extract_rules(
     With `data`, the figures come from that table, whose `target` column holds the true outcomes.
     `compact` gives a shorter first-match list. `exact` keeps bounds from becoming whole numbers.
     """
-    return list_rules(model, data, target=target, compact=compact, exact=exact).rules
+    return list_rules(model, data, target=target, compact=compact, exact=exact, by_part=True).rules
 
 
 def list_rules(
@@ -74,7 +79,9 @@ def list_rules(
     target: str | None = None,
     compact: bool = False,
     exact: bool = False,
+    by_part: bool = False,
 ) -> Listing:
+    """A rule file's rule may be listed in parts. Each has the whole's figures, unless `by_part`."""
     source = model if isinstance(model, RuleList) else RuleList(load(model))
     table, truth = (None, None) if data is None else read_truth(source.model, data, target)
     features = source.model.features if table is None else _as_found_in(source.model, table)
@@ -82,11 +89,11 @@ def list_rules(
         features = tuple(replace(feature, whole=False) for feature in features)
     rules = _compact(source) if compact else _full(source)
     if table is not None:
-        distinct = list({rule.id: rule for rule in rules}.values())
-        matches = (_first_matches if compact else _matches)(source, distinct, table)
-        found = figures_on(source.model, [*distinct], matches, truth)
-        figures = {rule.id: new for rule, new in zip(distinct, found, strict=True)}
-        rules = [replace(rule, **figures[rule.id]) for rule in rules]
+        if compact:
+            matches = _first_matches(source, rules, table)
+        else:
+            matches = source.path_of_leaf[source.model.leaves(table)]
+        rules = _recounted(source, rules, matches, truth, by_part)
     words = functools.cache(lambda test: describe(test, features[test.feature]))
     rules = [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in rules]
     return Listing(source, rules, features, table, compact, truth)
@@ -118,10 +125,18 @@ def _unworded(
     return Rule(**more, tree=tree + 1, tests=tests, conditions=())
 
 
-def _matches(source: RuleList, rules: list[Rule], table: Table) -> Ints:
-    place = {rule.id: index for index, rule in enumerate(rules)}
-    ids = np.concatenate(source.rule_of_leaf).tolist()
-    return np.array([place.get(number, 0) for number in ids], np.int32)[source.model.leaves(table)]
+def _recounted(
+    source: RuleList, rules: list[Rule], matches: Ints, truth: Floats | None, by_part: bool
+) -> list[Rule]:
+    """`matches` holds each row's index into `rules`, for each tree."""
+    last = {rule.id: index for index, rule in enumerate(rules)}
+    whole = np.array([last[rule.id] for rule in rules], np.int32)
+    totals = figures_on(source.model, [*rules], whole[matches], truth)
+    found = [totals[index] for index in whole.tolist()]
+    if by_part and len(last) < len(rules):
+        parts = figures_on(source.model, [*rules], matches, truth)
+        found = [own | {"flags": total["flags"]} for own, total in zip(parts, found, strict=True)]
+    return [replace(rule, **figures) for rule, figures in zip(rules, found, strict=True)]
 
 
 def _first_matches(source: RuleList, rules: list[Rule], table: Table) -> Ints:
@@ -171,4 +186,9 @@ def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
 
 def answer(model: Model, outcome: Outcome) -> str:
     """A single tree's label or number."""
-    return one_line(outcome.prediction) if model.labels else f"{outcome.prediction:.6g}"
+    if model.labels:
+        return one_line(outcome.prediction)
+    number = float(outcome.prediction)
+    if len(exact := spell_number(number)) <= _LONGEST_EXACT:
+        return exact
+    return f"{number:.1f}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"

@@ -7,15 +7,13 @@ import numpy as np
 
 from treegen.arrays import Floats, Ints
 from treegen.compiler.conditions import Condition, Members, both
-from treegen.compiler.examples import number_in, stranger_to
-from treegen.compiler.masks import MISSING, lowest, members
+from treegen.compiler.examples import category_in, number_in, stranger_to
+from treegen.compiler.masks import MISSING, STRANGER, codes_in
 from treegen.compiler.phrases import describe
 from treegen.data.columns import Column, Levels, Numbers, Value
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.model.schema import Feature
-
-_STRANGER = 2  # The mask of the sample that is no category.
 
 
 @dataclass(frozen=True)
@@ -32,15 +30,15 @@ class SharedColumn:
     def example(self, mask: int) -> Value | None:
         if isinstance(self.samples, Numbers):
             return number_in(mask, self.samples.values)
-        place = lowest(mask & ~(MISSING | _STRANGER) or mask & ~MISSING or mask)
-        return self.samples.levels[place - 1] if place else None
+        stranger, *categories = self.samples.levels
+        return category_in(mask, categories, isinstance(stranger, str))
 
     def words(self, mask: int, conditions: tuple[Condition | None, ...]) -> list[str]:
         """What a condition from each model allows together, which `mask` holds."""
         if isinstance(self.samples, Levels):
-            categories, is_open = self.samples.levels[1:], bool(mask & _STRANGER)
-            listed = (~mask if is_open else mask) >> 2 & ((1 << len(categories)) - 1)
-            joint = Members(0, frozenset(members(listed)), is_open, bool(mask & MISSING))
+            categories, is_open = self.samples.levels[1:], bool(mask & STRANGER)
+            listed = mask ^ ((1 << len(self.samples)) - 1) if is_open else mask
+            joint = Members(0, frozenset(codes_in(listed)), is_open, bool(mask & MISSING))
             return [describe(joint, Feature(self.name, "category", categories))]
         own = [
             (condition, replace(feature, whole=False))

@@ -13,6 +13,7 @@ from treegen.audit.selection import Order, select
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
 from treegen.cli.reading import PLAIN, Reading
+from treegen.errors import TreegenError
 
 Format = Literal["text", "markdown", "csv", "json", "yaml"]
 
@@ -27,7 +28,10 @@ _BY_SUFFIX = {".md": "markdown", ".csv": "csv", ".json": "json", ".yaml": "yaml"
 
 
 def _format_of(output: Path | None) -> str:
-    return _BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".xlsx", ".xls", ".docx", ".pdf"):
+        raise TreegenError(f"This command cannot write {suffix} files. Choose another ending.")
+    return _BY_SUFFIX.get(suffix, "text")
 
 
 def rules(
@@ -69,12 +73,15 @@ def rules(
     exact
         Show the thresholds of whole-number columns as they are, such as 30.5.
     """
+    form = format or _format_of(output)
+    if form == "yaml" and (classes or min_support):
+        raise TreegenError("YAML rules are a model, which needs them all. Leave the filter out.")
     table = reading.table(data)
     protect([model, table], [output])
     loaded = treegen.load(model, allow_pickle=allow_pickle)
-    listing = list_rules(loaded, table, target=target, compact=compact, exact=exact)
+    listing = list_rules(loaded, table, target=target, compact=compact, exact=exact, by_part=True)
     listing = select(listing, sort, classes or (), min_support)
-    emit(_WRITERS[format or _format_of(output)](listing), output)
+    emit(_WRITERS[form](listing), output)
 
 
 def diff(

@@ -3,11 +3,11 @@
 import itertools
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from treegen.arrays import Floats
-from treegen.compiler.masks import MISSING, lowest
+from treegen.compiler.masks import MISSING, STRANGER, codes_in, lowest
 from treegen.data.columns import Value
 
 
@@ -43,6 +43,13 @@ def number_in(mask: int, samples: Floats) -> float | None:
     elif high == math.inf and low > -math.inf:
         high = low + max(abs(low) / 10, 1)
     return plainest(low, high)
+
+
+def category_in(mask: int, categories: Sequence[Value], is_text: bool) -> Value | None:
+    """A listed category if a mask has one, or else a stranger, or else a gap."""
+    for code in codes_in(mask):
+        return categories[code]
+    return stranger_to(categories, is_text) if mask & STRANGER else None
 
 
 def stranger_to(categories: Collection[Value], is_text: bool) -> Value:

@@ -14,7 +14,7 @@ from treegen.compiler.conditions import Condition, Members, Range
 from treegen.errors import TreegenError
 from treegen.model.schema import UNSEEN, Feature
 
-MISSING = 1
+MISSING, STRANGER = 1, 2  # The masks of a gap, and of a category that is not listed.
 MOST_RULES = 100_000  # In one tree. Masks take memory with the square of a column's thresholds.
 
 
@@ -59,6 +59,11 @@ def mask_of(condition: Condition, samples: Floats) -> int:
 
 def lowest(mask: int) -> int:
     return (mask & -mask).bit_length() - 1
+
+
+def codes_in(mask: int) -> Iterator[int]:
+    """The categories in a mask."""
+    return members(mask >> 2)
 
 
 def members(mask: int) -> Iterator[int]:

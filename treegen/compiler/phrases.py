@@ -15,8 +15,10 @@ from treegen.text import quoted
 
 MISSING_MARK, UNSEEN_MARK = "*", "†"
 _FEW = 3
-_LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^ | $|  |!$|^$', re.IGNORECASE)
-_LIKE_A_KEYWORD = re.compile(r"^(missing|unseen)$|(^| )(and|in|is|not|or)( |$)|[<>=≤≥≠*†]|  ", re.I)
+_LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^[ ‘“\']| $|  |!$|^$', re.IGNORECASE)
+_LIKE_A_KEYWORD = re.compile(
+    r"^(missing|unseen)$|(^| )(and|in|is|not|or)( |$)|[<>=≤≥≠*†]|  |^['‘“]", re.I
+)
 
 
 @functools.lru_cache(4096)
@@ -55,7 +57,9 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
         values += ["unseen"] * (unseen and UNSEEN_MARK not in marks)
         if negated:
             first = f"{_either(gaps)} or " if gaps else ""
-            text = f"{name} is {first}not {_either(values)}" if values else ""
+            # After another "or", the reach of "not" over several words would be unclear.
+            others = f"in {{{', '.join(values)}}}" if gaps and len(values) > 1 else _either(values)
+            text = f"{name} is {first}not {others}" if values else ""
         else:
             text = f"{name} is {_either(values + gaps)}"
     if not text:

@@ -80,6 +80,16 @@ class RuleList:
                 ids[tree][leaf] = rule
         return [np.array(numbers) for numbers in ids]
 
+    @functools.cached_property
+    def path_of_leaf(self) -> Ints:
+        """Each leaf's index into `paths`, with the leaves numbered across the trees."""
+        starts = np.cumsum([0, *(tree.n_leaves for tree in self.model.trees)]).tolist()
+        paths = [0] * starts[-1]
+        for path, (tree, step) in enumerate(self._ends):
+            for leaf in step.leaves:
+                paths[starts[tree] + leaf] = path
+        return np.array(paths, np.int32)
+
     def outcome(self, rule: int) -> Outcome:
         index, leaves = self._leaves[rule]
         tree, values = self.model.trees[index], self._values[index][leaves[0]]

@@ -40,15 +40,21 @@ def load(
     task: str | None = None,
     feature_names: Sequence[str] | None = None,
     categories: Any = None,
+    missing: float | None = None,
+    dtype: str | None = None,
     allow_pickle: bool = False,
 ) -> Model:
     """Open a treegen model, a rule file, a dict tree, or another library's model or its file.
 
     `task` says whether a dict tree's numbers are labels. `feature_names` names all the columns, in
     order. `categories` maps columns to their categories, for models that do not store them.
+    `missing` is the number that stood for a gap when an XGBoost file was trained. `dtype` is
+    "float32" if a pipeline is given such columns.
     `allow_pickle` lets a pickled or joblib estimator load, which runs code from the file.
     """
-    opened = open_source(source, task, Hints(feature_names, categories), allow_pickle)
+    opened = open_source(
+        source, task, Hints(feature_names, categories, missing, dtype), allow_pickle
+    )
     return opened if isinstance(opened, Model) else opened.model
 
 
@@ -68,6 +74,7 @@ def open_source(
         found = from_rules(found, str(source) if is_path else "The rule list", {})
     if not isinstance(found, Model | Original):
         if is_path or isinstance(found, Mapping):
+            hints.require_fit("")
             return from_dict(found, task, hints.names)
         raise TreegenError(
             f"Cannot load a {type(source).__name__}. Pass a path, a dict tree, a treegen model, "
@@ -77,7 +84,8 @@ def open_source(
         raise TreegenError("task applies to dict trees only. Leave it out.")
     if isinstance(found, Model) and any(hint is not None for hint in hints):
         raise TreegenError(
-            "feature_names and categories do not apply to a treegen model. Leave them out."
+            "feature_names, categories, missing and dtype do not apply to a treegen model. "
+            "Leave them out."
         )
     return found
 
@@ -101,7 +109,7 @@ def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
     if _MODEL_FILE.search(content):
         record = storage.decode(text, name)
         return Model(**{field.name: getattr(record, field.name) for field in fields(record)})
-    if suffix in (".yaml", ".yml") or re.search(r"^rules:", text, re.MULTILINE):
+    if suffix in (".yaml", ".yml") or re.search(r"^rules:", text, re.I | re.M):
         lines: plain_data.Lines = {}
         found = plain_data.read_yaml(text, name, lines)
         return from_rules(found, name, lines) if is_rule_file(found) else found

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from treegen.importers.rule_entries import Test
 from treegen.model.branch_keys import scalar
 from treegen.model.schema import Feature, category_feature
 
+_NO_CATEGORY = re.compile(
+    r"^not |^['‘“]|[*†]$|^(over|under|above|below|between|at least|at most|\w+ than) -?\d", re.I
+)
 _OPTIONS = [
     field.name for field in dataclasses.fields(Feature) if field.name not in ("name", "kind")
 ]
@@ -38,6 +42,13 @@ def read_columns(
     for test in tests:
         by_name.setdefault(test.words.column, []).append(test.words)
     if declared is None:
+        for test in tests:
+            for word in test.words.words if isinstance(test.words, Choices) else ():
+                if not word.is_quoted and _NO_CATEGORY.search(word.text):
+                    raise test.fault(
+                        f"would take {word.text!r} for a category. If it is one, put it in double "
+                        "quotes. Otherwise use signs such as >, and the words 'or missing'."
+                    )
         return [_implied(name, uses) for name, uses in by_name.items()]
     return [_declared(str(name), facts, source) for name, facts in declared.items()]
 

@@ -18,8 +18,9 @@ _FORMS = [
     for form in (
         rf"(?P<start>{_NUMBER}) ?(?P<first><=?) ?{_NAME} ?(?P<sign><=?) ?(?P<end>{_NUMBER})"
         + _OR_MISSING,
-        rf"{_NAME} ?(?P<sign>[<>]=?) ?(?P<end>{_NUMBER}){_OR_MISSING}",
-        rf"(?>{_NAME}(?: is)?(?P<negated> not)? in ?[{{\[(])(?P<set>.*)[}}\])]{_OR_MISSING}",
+        rf"{_NAME}(?: is)? ?(?P<sign>[<>]=?) ?(?P<end>{_NUMBER}){_OR_MISSING}",
+        rf"(?>{_NAME}(?: is(?P<also> missing or)?)?(?P<negated> not)? in ?[{{\[(])"
+        rf"(?P<set>.*)[}}\])]{_OR_MISSING}",
         rf"{_NAME} is(?P<missing> missing or)?(?P<negated> not)? (?P<list>.+)",
         rf"{_NAME} ?(?:(?P<negated>!=)|==?) ?(?P<list>.+)",
     )
@@ -27,6 +28,7 @@ _FORMS = [
 _PIECE = re.compile(rf'({_QUOTED})|(,(?: or )?| or )|([^", ]+|.)', re.IGNORECASE | re.DOTALL)
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!="})
 _ANOTHER_TEST = re.compile(r"[<>=]| and | is ", re.IGNORECASE)
+_KEYWORDS = ("missing", "unseen")
 _NOT_ONE = (
     "is not one condition. Give each its own line, and put a name or value that holds <, >, =, "
     '"and" or "is" in double quotes.'
@@ -74,6 +76,8 @@ def read_condition(text: str) -> Bounds | Choices:
 
 def _word(text: str) -> Word:
     text = text.strip()
+    if len(text) > 1 and text[0] + text[-1] in ("''", "‘’", "“”"):
+        return Word(text[1:-1], True)
     if '"' not in text:
         return Word(text, False)
     try:
@@ -111,8 +115,8 @@ def _choices(column: str, parts: dict[str, str]) -> Choices:
     bare = [word.text for word in words if not word.is_quoted]
     if "" in bare or any(_ANOTHER_TEST.search(text) for text in bare):
         raise TreegenError(_NOT_ONE)
-    missing, unseen = Word("missing", False) in words, Word("unseen", False) in words
-    values = tuple(w for w in words if w.is_quoted or w.text not in ("missing", "unseen"))
+    missing, unseen = (keyword in map(str.lower, bare) for keyword in _KEYWORDS)
+    values = tuple(w for w in words if w.is_quoted or w.text.lower() not in _KEYWORDS)
     negated = bool(parts["negated"])
     if negated and (unseen or (missing and values)):
         raise TreegenError(
@@ -123,6 +127,6 @@ def _choices(column: str, parts: dict[str, str]) -> Choices:
         column,
         values,
         negated,
-        missing != negated if missing else bool(parts.get("missing")),
+        missing != negated if missing else bool(parts.get("missing") or parts.get("also")),
         unseen,
     )

@@ -1,6 +1,7 @@
 """The fields of a rule file, checked one by one. docs/rule-files.md describes them."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
@@ -47,7 +48,7 @@ class Header(msgspec.Struct, kw_only=True):
 class _Part(msgspec.Struct, kw_only=True, rename={"tests": "if"}):
     tests: Any = None
     support: _Count | None = None
-    probabilities: tuple[Annotated[float, msgspec.Meta(ge=0, le=1.001)], ...] = ()
+    probabilities: dict[Any, Annotated[float, msgspec.Meta(ge=0, le=1.001)]] | None = None
 
 
 class _Rule(_Part, kw_only=True):
@@ -84,7 +85,7 @@ class Entry:
     tests: tuple[Test, ...]
     then: Any
     support: int | None = None
-    probabilities: tuple[float, ...] = ()
+    probabilities: dict[Any, float] | None = None
     parts: tuple["Entry", ...] = ()
     is_default: bool = False
 
@@ -92,9 +93,9 @@ class Entry:
         return f"rule {self.id} ({self.place})"
 
 
-def checksum(rules: Iterable[tuple[object, Iterable[str], object]]) -> str:
-    """Of each rule's id, conditions and outcome. An edit makes the training figures untrue."""
-    lines = sorted(ascii((number, list(tests), str(then))) for number, tests, then in rules)
+def checksum(rules: list[Any]) -> str:
+    """Of the rules' plain data, in any order. An edit makes the training figures untrue."""
+    lines = sorted(json.dumps(rule, skipkeys=True, default=str) for rule in rules)
     return "c" + hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
 
 
@@ -105,6 +106,10 @@ def checked(given: Any, kind: type[_Fields], place: str) -> _Fields:
     for key in given:
         if key not in known:
             raise TreegenError(f"{place}: there is no key {key!r}. {suggestion(key, known)}")
+    if given.get("then", "") is None:
+        raise TreegenError(f"{place}: 'then' is empty. Give the rule's outcome.")
+    if "rules" in given and not isinstance(given["rules"], list):
+        raise TreegenError(f"{place}: 'rules' is no list. Start each rule with a dash.")
     try:
         return msgspec.convert(given, kind, strict=False)  # 0.50 and TRUE arrive as text.
     except msgspec.ValidationError as error:

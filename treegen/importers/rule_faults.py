@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treegen.arrays import Floats
-from treegen.compiler.examples import number_in, stranger_to
+from treegen.compiler.examples import category_in, number_in
 from treegen.compiler.masks import MISSING, lowest
 from treegen.compiler.phrases import describe_row
 from treegen.data.columns import Value
@@ -91,11 +91,9 @@ class Review:
 
     def _value(self, column: int, mask: int) -> Value | None:
         feature = self.features[column]
-        if feature.kind == "number" or mask == MISSING:
+        if feature.kind == "number":
             return number_in(mask, self.samples[column])
-        if mask >> 2:
-            return feature.categories[lowest(mask >> 2)]
-        return stranger_to(feature.categories, feature.is_text)
+        return category_in(mask, feature.categories, feature.is_text)
 
 
 def _few(items: Sequence[Any], tell: Callable[[Any], str], noun: str) -> list[str]:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from treegen.compiler import masks
 from treegen.data.columns import Value
 from treegen.data.plain_data import Lines
 from treegen.data.spelling import read_number
-from treegen.errors import TreegenError, notify, suggestion
+from treegen.errors import TreegenError, listing, notify, suggestion
 from treegen.importers.dict_tree import labels_of
 from treegen.importers.rule_columns import Resolver, read_columns
 from treegen.importers.rule_entries import VERSION, Entry, Header, checked, checksum, read_entries
@@ -28,14 +28,20 @@ _FREE_NODES = 100_000
 _NODES_PER_RULE = 10
 
 
-def is_rule_file(found: object) -> TypeGuard[dict[Any, Any]]:
-    """In a dict tree, a column called rules would hold a mapping, and stand alone."""
-    if not isinstance(found, dict) or "rules" not in found:
+def is_rule_file(found: object) -> bool:
+    """In a dict tree, a column called rules would stand alone, and hold its branches."""
+    if isinstance(found, list):
+        return any(isinstance(item, dict) and "then" in item for item in found[:1])
+    if not isinstance(found, dict):
         return False
-    return len(found) > 1 or not isinstance(found["rules"], dict)
+    rules = [
+        value for key, value in found.items() if isinstance(key, str) and key.lower() == "rules"
+    ]
+    return any(len(found) > 1 or not isinstance(r, dict) or {"if", "then"} <= set(r) for r in rules)
 
 
-def from_rules(found: dict[Any, Any], source: str, lines: Lines) -> Model:
+def from_rules(found: Any, source: str, lines: Lines) -> Model:
+    found = {"rules": found} if isinstance(found, list) else found
     if isinstance(version := found.get("version"), int) and version > VERSION:
         raise TreegenError(
             f"{source} is from a later release, in version {version}. Upgrade treegen."
@@ -52,9 +58,7 @@ def from_rules(found: dict[Any, Any], source: str, lines: Lines) -> Model:
     features = read_columns(header.columns, tests, source)
     reader = _Reader(source, header, features, _labels(header, entries, source))
     by_tree = reader.by_tree(entries)
-    is_unedited = header.checksum == checksum(
-        (entry.id, (test.text for test in entry.tests), entry.then) for entry in entries
-    )
+    is_unedited = header.checksum == checksum(found["rules"])
     outputs = header.outputs or (0,) * len(by_tree)
     if len(outputs) != len(by_tree):
         raise TreegenError(f"{source} has {len(by_tree):,} trees. List as many under 'outputs'.")
@@ -71,6 +75,11 @@ def from_rules(found: dict[Any, Any], source: str, lines: Lines) -> Model:
     )
     if flaw := model.flaw():
         raise TreegenError(f"{source} is no model: {flaw}. Mend it.")
+    if reader.overruled:
+        notify(
+            f"{source}: the probabilities of rule {listing(sorted(reader.overruled))} favour "
+            "another class than 'then', which is taken as certain. Remove or mend them."
+        )
     return model
 
 
@@ -109,6 +118,7 @@ class _Reader:
         self, source: str, header: Header, features: list[Feature], labels: tuple[Value, ...]
     ) -> None:
         self.source, self.header, self.features, self.labels = source, header, features, labels
+        self.overruled: set[int] = set()  # Rules whose probabilities favour another label.
         self._by_label = bool(labels) and header.base is None
         self._resolve = Resolver(features)
         self._places: dict[Value, int] = {str(label): i for i, label in enumerate(labels)}
@@ -166,21 +176,30 @@ class _Reader:
         )
 
     def _outcome(self, entry: Entry) -> object:
-        return self._label(entry) if self._by_label else self._values(entry)
+        return self._label(entry, entry.then) if self._by_label else self._values(entry)
 
-    def _label(self, entry: Entry) -> int:
-        return self._places[entry.then if entry.then in self._places else str(entry.then)]
+    def _label(self, entry: Entry, label: Value) -> int:
+        place = self._places.get(label, self._places.get(str(label)))
+        if place is None:
+            raise self._fault(entry, f"{label!r} is no class. List it under 'classes'.")
+        return place
+
+    def _shares(self, entry: Entry) -> list[float]:
+        own, shares = self._label(entry, entry.then), [0.0] * len(self.labels)
+        for label, share in (entry.probabilities or {}).items():
+            shares[self._label(entry, label)] = share
+        if entry.probabilities:
+            if abs(sum(shares) - 1) > 1e-3:
+                raise self._fault(entry, "its probabilities do not add up to 1. Mend them.")
+            if shares.index(max(shares)) == own:
+                return shares
+            # The label has the last word, as it is what a user edits.
+            self.overruled.add(entry.id)
+        return [float(index == own) for index in range(len(self.labels))]
 
     def _values(self, entry: Entry) -> Sequence[float]:
         if self._by_label:
-            label, shares = self._label(entry), list(entry.probabilities)
-            shares += [0.0] * (len(self.labels) - len(shares))
-            if len(shares) > len(self.labels) or (any(shares) and abs(sum(shares) - 1) > 1e-3):
-                raise self._fault(entry, "give one probability for each class, adding up to 1.")
-            # The label has the last word, as it is what a user edits.
-            if any(shares) and shares.index(max(shares)) == label:
-                return shares
-            return [float(index == label) for index in range(len(self.labels))]
+            return self._shares(entry)
         numbers = []
         for term in entry.then if isinstance(entry.then, list) else [entry.then]:
             number = read_number(term) if type(term) in (int, float, str) else None

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.arrays import Floats
-from treegen.compiler.masks import MISSING, lowest, members
+from treegen.compiler.masks import MISSING, STRANGER, codes_in, lowest
 from treegen.model.schema import Feature
 from treegen.model.tree import Split, Tree, unfold_tree
 
 Box = dict[int, int]  # For each column that is tested, a mask of the samples that pass.
-_UNSEEN = 2  # The mask of a category column's second sample.
 _NO_RULE = -1
 
 
@@ -146,10 +145,10 @@ def _split(
     if feature.kind == "number":
         top = samples[sides[0].bit_length() - 1] if sides[1] > MISSING else np.inf
         return Split(column, children, branch_of(MISSING, 1), threshold=float(top))
-    other = branch_of(_UNSEEN, len(sides) - 1)
+    other = branch_of(STRANGER, len(sides) - 1)
     listed = {
         code: branch
         for branch, side in enumerate(sides)
-        for code in (members(side >> 2) if branch != other else ())
+        for code in (codes_in(side) if branch != other else ())
     }
     return Split(column, children, branch_of(MISSING, other), other=other, members=listed)
