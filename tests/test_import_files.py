@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -79,6 +80,15 @@ def test_files_are_read_without_their_library(name, saved):
     assert "passed" in done.stdout
     assert f"as {name.partition('.')[0]} is not installed" in done.stdout
     assert "that it accepts" in cli("verify", saved[0] / name, "--to", "python").out
+
+
+def test_verify_asks_lightgbm_about_an_edited_file(saved, tmp_path):
+    text = (saved[0] / "lightgbm.txt").read_text()
+    edited = re.sub(r"leaf_value=\S+", "leaf_value=1", text).replace("[header: 0]", "[header")
+    (tmp_path / "edited.txt").write_text(edited)
+    command = [sys.executable, "-m", "treegen", "verify", tmp_path / "edited.txt", "--to", "python"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "that it accepts" in done.stdout) == (0, True), done.stderr
 
 
 def test_verify_notices_an_import_that_differs_from_its_source():

@@ -267,7 +267,11 @@ def _alignments(
 def _predictor(source: Any, text: str, divisor: int, has_labels: bool) -> Callable[[Any], Verdicts]:
     import lightgbm
 
-    model = lightgbm.Booster(model_str=text) if source is None else source
+    model = source
+    if source is None:  # No prediction needs these, and LightGBM aborts if an edit outdates them.
+        text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+        text = re.sub(r"(?s)\nparameters:\n.*\nend of parameters\n", "\n", text, count=1)
+        model = lightgbm.Booster(model_str=text)
 
     def answer(rows: Any) -> Verdicts:
         scores = shared.columns_of(model.predict(rows, raw_score=True)) / divisor
