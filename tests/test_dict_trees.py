@@ -183,6 +183,7 @@ def test_a_malformed_dict_is_named(tree, message):
     ("name", "content", "message"),
     [
         ("t.json", b'{"x": {"0": "a", "0": "b"}}', "key '0' twice"),
+        ("t.yaml", b"x:\n  a: b\n  a: c", "line 3, has the key 'a' twice"),
         ("t.json", b'{"x": {"0": ', "not valid JSON"),
         ("t.json", b"[" * 100_000, "nested too deeply"),
         ("t.yaml", b"x: [unclosed", "not valid YAML"),

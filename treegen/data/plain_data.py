@@ -79,7 +79,8 @@ def read_yaml(text: str, source: str, lines: Lines | None = None) -> Any:
                     raise _too_deep(source)
             elif isinstance(event, yaml.CollectionEndEvent):
                 start, items, starts = open_nodes.pop()
-                value = _pair(items, source) if isinstance(start, yaml.MappingStartEvent) else items
+                is_mapping = isinstance(start, yaml.MappingStartEvent)
+                value = _pair(items, starts, source) if is_mapping else items
                 if lines is not None and value is items:
                     lines[id(items)] = starts
                 anchors[start.anchor if start else None] = value
@@ -130,12 +131,13 @@ def write_yaml(data: Any) -> str:
     return str(yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**30))
 
 
-def _pair(items: list[Any], source: str) -> dict[Any, Any]:
+def _pair(items: list[Any], lines: list[int], source: str) -> dict[Any, Any]:
     mapping: dict[Any, Any] = {}
-    for key, value in zip(items[::2], items[1::2], strict=True):
+    for key, value, line in zip(items[::2], items[1::2], lines[::2], strict=True):
+        place = f"{source}, at line {line},"
         if isinstance(key, list | dict):
-            raise TreegenError(f"{source} has a list or mapping as a key. Put that key in quotes.")
-        _put(mapping, key, value, source)
+            raise TreegenError(f"{place} has a list or mapping as a key. Put that key in quotes.")
+        _put(mapping, key, value, place)
     return mapping
 
 
