@@ -21,6 +21,7 @@ SECTIONS = {
     "firmware": "firmware.main",
     "databases": "databases.main",
     "auditing": "auditing.main",
+    "report": "reporting.main",
     "explaining": "explaining.main",
     "memory": "footprint.memory",
     "startup": "footprint.startup",

@@ -181,7 +181,8 @@ def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
     if len(model.base) > 1:
         labels = model.labels[first : first + len(outcome.values)]
         names = [f"score of {one_line(label)}" for label in labels]
-    return ", ".join(f"{name} {v:+.6g}" for name, v in zip(names, outcome.values, strict=True))
+    terms = [f"{name} {v:+.6g}" for name, v in zip(names, outcome.values, strict=True) if v]
+    return ", ".join(terms) or f"{names[0]} +0"
 
 
 def answer(model: Model, outcome: Outcome) -> str:

@@ -33,6 +33,7 @@ class RuleList:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._by_label = model.is_single_tree and bool(model.labels)
+        self._outcomes: dict[int, Outcome] = {}
         self._values = [[tuple(leaf) for leaf in tree.values.tolist()] for tree in model.trees]
 
     @functools.cached_property
@@ -91,6 +92,11 @@ class RuleList:
         return np.array(paths, np.int32)
 
     def outcome(self, rule: int) -> Outcome:
+        if rule not in self._outcomes:
+            self._outcomes[rule] = self._outcome(rule)
+        return self._outcomes[rule]
+
+    def _outcome(self, rule: int) -> Outcome:
         index, leaves = self._leaves[rule]
         tree, values = self.model.trees[index], self._values[index][leaves[0]]
         support = int(tree.rows[leaves].sum()) if len(tree.rows) else None
