@@ -168,6 +168,21 @@ def test_wording(branches, expected):
     assert treegen.extract_rules({"Job": branches})[0].conditions == (expected,)
 
 
+@pytest.mark.parametrize(
+    ("threshold", "words"),
+    [
+        (2.5000001192092896, "x <= 2.5"),
+        (43.149999618530266, "x < 43.15"),
+        (1.00000001e-35, "x <= 0"),
+    ],
+)
+def test_float32_thresholds_read_plainly(threshold, words, tmp_path):
+    treegen.load({"x": {f"<= {threshold}": "a", f"> {threshold}": "b"}}).save(tmp_path / "m")
+    assert f"{words}\n" in cli("rules", tmp_path / "m").out
+    assert "six significant digits" in cli("rules", tmp_path / "m").out
+    assert f"x <= {threshold}\n" in cli("rules", tmp_path / "m", "--exact").out
+
+
 def test_text_marks_routes_and_lines_up_in_chinese(tmp_path):
     tree = {"纹理": {"清晰": "好瓜", "模糊": "bad", "稍糊": {"x": {"<= 1": "好", "> 1": "bad"}}}}
     treegen.load(tree).save(tmp_path / "m.json")

@@ -75,6 +75,7 @@ def _at_best(share: float, count: int) -> float:
     return (share + room / 2 + spread) / (1 + room)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _score_numbers(
     _: Model, outcomes: list[Outcome], rule: Ints, truth: Floats, found: list[dict[str, Any]]
 ) -> None:

@@ -6,14 +6,15 @@ import json
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from rich.cells import cell_len
 
 from treegen.audit.figures import is_weighted
 from treegen.audit.rules import Listing, Rule, answer, list_rules
-from treegen.compiler.conditions import Condition, Members, Range
-from treegen.compiler.phrases import MISSING_MARK, UNSEEN_MARK, describe
+from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.phrases import legend
 from treegen.compiler.rules import RuleList
 from treegen.errors import counted
 from treegen.model.model import Model
@@ -34,8 +35,7 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 def rules_text(rules: RuleList, limit: int | None = None) -> str:
     """A model's first `limit` rules, or all of them."""
     listing = list_rules(rules)
-    listing.rules[:] = listing.rules[:limit]
-    return as_text(listing)
+    return as_text(replace(listing, rules=listing.rules[:limit]))
 
 
 def _columns(listing: Listing) -> list[tuple[str, list[str], bool]]:
@@ -64,12 +64,12 @@ def _few(ids: tuple[int, ...]) -> str:
 
 
 def _brief(listing: Listing) -> list[list[str]]:
-    words = functools.cache(lambda test: describe(test, listing.features[test.feature], True))
+    words = listing.brief_words
     always = "otherwise" if listing.is_compact else "always"
-    return [list(map(words, rule.tests)) or [always] for rule in listing.rules]
+    return [[words[test] for test in rule.tests] or [always] for rule in listing.rules]
 
 
-def _notes(listing: Listing, conditions: list[list[str]]) -> list[str]:
+def _notes(listing: Listing) -> list[str]:
     model, table = listing.source.model, listing.table
     notes = ["The first rule that matches decides."] * listing.is_compact
     if table is not None:
@@ -83,15 +83,8 @@ def _notes(listing: Listing, conditions: list[list[str]]) -> list[str]:
         notes.append(f"Training weighted its rows{compared}.")
     if len({rule.id for rule in listing.rules}) < len(listing.rules):
         notes.append("A rule that others overlap is listed in parts, which share its id.")
-    marks = "".join({text[-2:] for texts in conditions for text in texts if text[-1] != '"'})
-    if MISSING_MARK in marks:
-        notes.append(f"{MISSING_MARK} A missing value also matches.")
-    if UNSEEN_MARK in marks:
-        notes.append(f"{UNSEEN_MARK} A category that the model has not seen also matches.")
-    ranges = {t.feature for rule in listing.rules for t in rule.tests if isinstance(t, Range)}
-    if whole := [f.name for i, f in enumerate(listing.features) if f.whole and i in ranges]:
-        names = ", ".join(whole) if len(whole) <= 8 else counted(len(whole), "column")
-        notes.append(f"Bounds on {names} are for whole numbers. For fractions, use --exact.")
+    notes += legend(listing.brief_words, listing.features, tidy=not listing.is_exact)
+    notes += ["For other values, use --exact."] * any(note.startswith("Bounds") for note in notes)
     return list(map(one_line, notes))
 
 
@@ -132,7 +125,7 @@ def as_text(listing: Listing) -> str:
     head, *starts = ("  ".join(row) + "  " for row in zip(*padded, strict=True))
     conditions, between = _brief(listing), "\n" + " " * (cell_len(head) - 4) + "and "
     blocks = [start + between.join(texts) for start, texts in zip(starts, conditions, strict=True)]
-    notes = "\n".join(_notes(listing, conditions))
+    notes = "\n".join(_notes(listing))
     return f"{head}When\n" + "\n\n".join(filter(None, [*blocks, notes])) + "\n"
 
 
@@ -146,7 +139,7 @@ def as_markdown(listing: Listing) -> str:
         *zip(*(map(inert, cells) for _, cells, _ in columns), when, strict=True),
     ]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join([table, *map(inert, _notes(listing, conditions))]) + "\n"
+    return "\n\n".join([table, *map(inert, _notes(listing))]) + "\n"
 
 
 def _fields(listing: Listing) -> list[str]:

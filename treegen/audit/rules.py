@@ -12,7 +12,7 @@ from treegen.audit.figures import class_shares, figures_on
 from treegen.audit.outcomes import read_truth
 from treegen.compiler import masks
 from treegen.compiler.conditions import Condition
-from treegen.compiler.phrases import describe
+from treegen.compiler.phrases import describe, tidied
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.data.columns import Numbers, Table
 from treegen.importers import load
@@ -54,6 +54,17 @@ class Listing:
     table: Table | None  # What the figures come from, if not from training.
     is_compact: bool
     truth: Floats | None  # As `read_truth` gives it.
+    is_exact: bool
+
+    @functools.cached_property
+    def brief_words(self) -> dict[Condition, str]:
+        """Each condition as a page shows it, which needs the legend."""
+        return {
+            test: describe(
+                test if self.is_exact else tidied(test), self.features[test.feature], True
+            )
+            for test in {test for rule in self.rules for test in rule.tests}
+        }
 
 
 def extract_rules(
@@ -96,7 +107,7 @@ def list_rules(
         rules = _recounted(source, rules, matches, truth, by_part)
     words = functools.cache(lambda test: describe(test, features[test.feature]))
     rules = [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in rules]
-    return Listing(source, rules, features, table, compact, truth)
+    return Listing(source, rules, features, table, compact, truth, exact)
 
 
 def _full(source: RuleList) -> list[Rule]:

@@ -71,7 +71,7 @@ def rules(
     compact
         A shorter list with the same labels, in which the first rule that matches decides.
     exact
-        Show the thresholds of whole-number columns as they are, such as 30.5.
+        Show thresholds as they are, such as 30.5 in a column of whole numbers.
     """
     form = format or _format_of(output)
     if form == "yaml" and (classes or min_support):

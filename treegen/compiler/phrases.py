@@ -3,18 +3,25 @@
 import functools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from treegen.compiler.conditions import Condition, Members, Range
 from treegen.compiler.examples import plainest
 from treegen.data.columns import Value
 from treegen.data.spelling import read_number
+from treegen.errors import counted
 from treegen.model.branch_keys import spell_number, spell_value
 from treegen.model.schema import UNSEEN, Feature
 from treegen.text import quoted
 
 MISSING_MARK, UNSEEN_MARK = "*", "†"
+_MARKS = {
+    MISSING_MARK: "A missing value also matches.",
+    UNSEEN_MARK: "A category that the model has not seen also matches.",
+}
 _FEW = 3
+_FLOAT32_STEP = 2.0**-23
+_ZERO = 1e-34  # LightGBM writes a split at zero as 1e-35.
 _LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^[ ‘“\']| $|  |!$|^$', re.IGNORECASE)
 _LIKE_A_KEYWORD = re.compile(
     r"^(missing|unseen)$|(^| )(and|in|is|not|or)( |$)|[<>=≤≥≠*†]|  |^['‘“]", re.I
@@ -68,6 +75,41 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
         inside = [x for x in markers if condition.holds(x if feature.kind == "number" else UNSEEN)]
         text += f" (except {', '.join(map(spell_number, inside))})" * bool(inside)
     return f"{text} {marks}".rstrip()
+
+
+def tidied(condition: Condition) -> Condition:
+    """Move the bounds that float32 libraries leave, such as 2.5000001192092896, to plain numbers.
+
+    No value of up to six significant digits changes sides.
+    """
+
+    def tidy(bound: float) -> float:
+        near = float(f"{bound:.6g}") if abs(bound) > _ZERO else 0.0
+        if not abs(near - bound) <= max(abs(bound) * _FLOAT32_STEP, _ZERO):
+            return bound
+        return near if near <= bound else math.nextafter(near, -math.inf)
+
+    if not isinstance(condition, Range):
+        return condition
+    moved = condition._replace(low=tidy(condition.low), high=tidy(condition.high))
+    return moved if moved.has_values else condition
+
+
+def legend(
+    worded: Mapping[Condition, str], features: Sequence[Feature], tidy: bool = True
+) -> list[str]:
+    """What a reader must know about conditions and their brief words."""
+    endings = {text.rpartition(" ")[2] for text in worded.values()}
+    marks = "".join(ending for ending in endings if set(ending) <= set(_MARKS))
+    lines = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
+    ranges = [test for test in worded if isinstance(test, Range)]
+    if whole := sorted({test.feature for test in ranges if features[test.feature].whole}):
+        names = ", ".join(spell_name(features[index].name) for index in whole)
+        names = names if len(whole) <= _FEW else counted(len(whole), "column")
+        lines.append(f"Bounds on {names} hold for whole numbers.")
+    if tidy and any(tidied(test) != test for test in ranges if not features[test.feature].whole):
+        lines.append("Bounds hold for values of up to six significant digits.")
+    return lines
 
 
 def _either(words: list[str]) -> str:

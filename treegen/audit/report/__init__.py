@@ -12,7 +12,7 @@ from treegen.audit.report import charts, scripts
 from treegen.audit.report.checks import Check, Scope, run_checks
 from treegen.audit.report.sample import Rows, Sample, from_leaves, from_table
 from treegen.audit.rules import Listing, answer, list_rules
-from treegen.compiler.phrases import describe
+from treegen.compiler.phrases import legend
 from treegen.compiler.rules import RuleList
 from treegen.data.columns import Table
 from treegen.errors import TreegenError, suggestion
@@ -116,7 +116,7 @@ def page_of(rules: RuleList, listing: Listing, sample: Sample | None, checks: li
         model=model,
         n_rules=len(shown),
         sheets=sheets,
-        tree_key=nodes.key_to(node.branch for tree in trees for node in tree),
+        tree_key=nodes.key_to(itertools.chain(*trees), listing.features),
         numbered=lambda sheets: {sheet.boxes[0].node: n for n, sheet in enumerate(sheets, 1)},
         columns=columns,
         unused=sorted(set(model.feature_names) - {column.feature.name for column in columns}),
@@ -163,7 +163,7 @@ def _figures(model: Model, sample: Sample | None) -> dict[str, Any]:
 
 def _rule_table(model: Model, listing: Listing, is_excerpt: bool) -> dict[str, Any]:
     """A rule file's rule may have several sets of conditions, which share one line of the table."""
-    words = functools.cache(lambda test: describe(test, listing.features[test.feature], brief=True))
+    words = listing.brief_words
     rules = list({rule.id: rule for rule in listing.rules}.values())
     flags = Counter(flag for rule in rules for flag in rule.flags)
     if is_excerpt:
@@ -171,12 +171,12 @@ def _rule_table(model: Model, listing: Listing, is_excerpt: bool) -> dict[str, A
     conditions: dict[int, list[list[str]]] = {rule.id: [] for rule in rules}
     for rule in listing.rules:
         if rule.id in conditions:
-            conditions[rule.id].append([words(test) for test in rule.tests])
+            conditions[rule.id].append([words[test] for test in rule.tests])
     figures = ("support", "confidence", "lift", "mean", "error")
     return {
         "rules": rules,
         "conditions": conditions,
-        "rule_key": nodes.key_to(t for paths in conditions.values() for p in paths for t in p),
+        "rule_key": legend(words, listing.features),
         "figures": [name for name in figures if any(getattr(r, name) is not None for r in rules)],
         "flags": flags,
         "is_recounted": listing.table is not None,

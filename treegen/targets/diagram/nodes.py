@@ -9,7 +9,7 @@ import numpy as np
 
 from treegen.arrays import Floats
 from treegen.compiler.conditions import Condition, Range, shortest_test
-from treegen.compiler.phrases import MISSING_MARK, UNSEEN_MARK, describe
+from treegen.compiler.phrases import describe, legend, tidied
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.compiler.steps import Step
 from treegen.errors import counted
@@ -19,10 +19,6 @@ from treegen.text import one_line, percent
 
 # The first of these stay apart for most colour-blind readers.
 _COLOURS = ("#3b76af", "#e08a2e", "#2f9c82", "#b65c9b", "#7668c4", "#c4504a", "#8c9a35", "#8a6a52")
-_MARKS = {
-    MISSING_MARK: "A missing value also matches.",
-    UNSEEN_MARK: "A category that the model has not seen also matches.",
-}
 _GOLDEN_TURN = 0.381966
 _SMALLEST_SHARE = 0.01  # Less is too thin to see in a bar.
 
@@ -93,15 +89,12 @@ def nodes_of(
 
 def _branch_words(branch: Step, known: Condition | None, unnamed: Feature) -> str:
     test = shortest_test(branch.condition, known)._replace(missing=branch.condition.missing)
-    words = describe(test, unnamed, brief=True).removeprefix("x ")
+    words = describe(tidied(test), unnamed, brief=True).removeprefix("x ")
     return words.replace("<=", "≤").replace(">=", "≥") if isinstance(test, Range) else words
 
 
-def key_to(conditions: Iterable[str]) -> list[str]:
-    """What the marks on some brief conditions mean."""
-    endings = {text.rpartition(" ")[2] for text in conditions}
-    marks = "".join(ending for ending in endings if set(ending) <= set(_MARKS))
-    return [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
+def key_to(nodes: Iterable[Node], features: Sequence[Feature]) -> list[str]:
+    return legend({node.condition: node.branch for node in nodes if node.condition}, features)
 
 
 def _add_answers(rules: RuleList, tree: int, ends: dict[Node, list[int]]) -> None:
