@@ -161,8 +161,15 @@ public final class Model {
             return code == null ? otherwise : code;
         }
 
+        static boolean isPadding(char c) {
+            return Character.isWhitespace(c) || Character.isSpaceChar(c) || c == 0x85;
+        }
+
         double parsed(String text) {
-            String word = text.trim().toLowerCase(Locale.ROOT);
+            int start = 0, end = text.length();
+            while (start < end && isPadding(text.charAt(start))) start++;
+            while (start < end && isPadding(text.charAt(end - 1))) end--;
+            String word = text.substring(start, end).toLowerCase(Locale.ROOT);
             if (DECIMAL.matcher(word).matches()) {
                 return Double.parseDouble(word.contains("inf") ? word.replaceAll("inf.*", "Infinity") : word);
             }

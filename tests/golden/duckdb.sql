@@ -5,8 +5,10 @@
 WITH inputs AS (
   SELECT source_row,  -- Every kind of gap becomes NULL.
     NULLIF(TRIM(CAST("island" AS VARCHAR) COLLATE "C", ' '), '') AS "island",
-    NULLIF(CAST(TRY("bill_length_mm") AS DOUBLE), 'NaN') AS "bill_length_mm",
-    NULLIF(CAST(TRY("flipper_length_mm") AS DOUBLE), 'NaN') AS "flipper_length_mm"
+    IF(TYPEOF("bill_length_mm") SIMILAR TO 'VARCHAR.*|ENUM.*' AND "bill_length_mm"::VARCHAR ~ '(?is).*(_|[+]-|[+-]nan|[(]).*',
+         ERROR('not a number: ' || "bill_length_mm"), NULLIF(CAST(TRY("bill_length_mm") AS DOUBLE), 'NaN')) AS "bill_length_mm",
+    IF(TYPEOF("flipper_length_mm") SIMILAR TO 'VARCHAR.*|ENUM.*' AND "flipper_length_mm"::VARCHAR ~ '(?is).*(_|[+]-|[+-]nan|[(]).*',
+         ERROR('not a number: ' || "flipper_length_mm"), NULLIF(CAST(TRY("flipper_length_mm") AS DOUBLE), 'NaN')) AS "flipper_length_mm"
   FROM "data" AS source_row
   WHERE NOT EXISTS (  -- An ambiguous name here is one that the table has already.
     SELECT source_row, "prediction"

@@ -113,6 +113,27 @@ static inline const char *model_label(int class_index)
     return class_index >= 0 && class_index < MODEL_N_CLASSES ? labels[class_index] : NULL;
 }
 
+/* What follows the white space, of any kind in UTF-8, at the start of some text. */
+static inline const char *model_unpadded(const char *text)
+{
+    static const char spaces[][4] = {
+        "\011", "\012", "\013", "\014", "\015",
+        "\034", "\035", "\036", "\037", " ",
+        "\302\205", "\302\240", "\341\232\200", "\342\200\200", "\342\200\201",
+        "\342\200\202", "\342\200\203", "\342\200\204", "\342\200\205", "\342\200\206",
+        "\342\200\207", "\342\200\210", "\342\200\211", "\342\200\212", "\342\200\250",
+        "\342\200\251", "\342\200\257", "\342\201\237", "\343\200\200",
+    };
+    /* No white space starts with a visible ASCII character. */
+    for (size_t i = 0; *text != '\0' && (*text < '!' || *text > '~') && i < 29;) {
+        const size_t size = strlen(spaces[i]);
+        const int is_space = strncmp(text, spaces[i], size) == 0;
+        text += is_space ? size : 0;
+        i = is_space ? 0 : i + 1;
+    }
+    return text;
+}
+
 /* The value to put in a row for a category in UTF-8. NULL and "" are missing. */
 static inline double model_encode(int feature, const char *category)
 {
@@ -133,8 +154,9 @@ static inline double model_encode(int feature, const char *category)
     }
     if (!(feature == MODEL_ISLAND || feature == MODEL_SEX)) {
         char *end;
-        const double number = strtod(category, &end); /* The other columns hold numbers. */
-        const int is_whole = end > category && end[strspn(end, " \t\r\n")] == '\0';
+        const char *start = model_unpadded(category);
+        const double number = strtod(start, &end); /* The other columns hold numbers. */
+        const int is_whole = end > start && *model_unpadded(end) == '\0';
         return is_whole && !strpbrk(category, "xX") ? number : NAN;
     }
     while (low < high) {

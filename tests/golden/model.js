@@ -118,6 +118,16 @@ function scalar(value, column) {
 }
 
 const DECIMAL = /^[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)$/;
+const PADDING = /[\t-\r\x1c-\x1f\x85\p{Z}]/u;
+
+// In lower case, and without padding. trim() has another idea of that than the model.
+/** @param {string} text */
+function wordOf(text) {
+    let start = 0, end = text.length;
+    while (start < end && PADDING.test(text[start])) start++;
+    while (start < end && PADDING.test(text[end - 1])) end--;
+    return text.slice(start, end).toLowerCase();
+}
 
 // Text that is no number is missing.
 /** @param {unknown} value @param {number} column */
@@ -125,7 +135,7 @@ function code(value, column) {
     if (typeof value !== "string") {
         return scalar(value, column);
     }
-    const word = value.trim().toLowerCase();
+    const word = wordOf(value);
     return DECIMAL.test(word) ? Number(word.replace(/inf.*/, "Infinity")) : NaN;
 }
 
@@ -139,7 +149,7 @@ function number(value, column) {
 /** @param {unknown} value @param {number} column */
 function converted(value, column) {
     const read = code(value, column);
-    const isWord = typeof value === "string" && !GAPS.includes(value.trim().toLowerCase());
+    const isWord = typeof value === "string" && !GAPS.includes(wordOf(value));
     return isWord && Number.isNaN(read) ? reject(value, column) : read;
 }
 

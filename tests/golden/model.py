@@ -45,9 +45,12 @@ def scores(row):
 def _number(value):
     if type(value) is float:
         return value
-    if value is None or (isinstance(value, str) and value.strip().lower() in _GAPS):
-        return nan
-    return nan if type(value).__name__ in ("NAType", "NaTType") else float(value)
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word not in _GAPS and ("_" in word or "nan" in word or not word.isascii()):
+            raise ValueError(f"{value!r} is not a plain number")
+        return nan if word in _GAPS else float(word)
+    return nan if value is None or type(value).__name__ in ("NAType", "NaTType") else float(value)
 
 
 def _text(value, spellings=None, padding=" ", empty=None):

@@ -5,8 +5,10 @@
 WITH inputs AS (
   SELECT STRUCT(source_row.*) AS source_row,  -- Every kind of gap becomes NULL.
     NULLIF(TRIM(CAST(`island` AS STRING) COLLATE UTF8_BINARY), '') AS `island`,
-    NANVL(CAST(`bill_length_mm` AS DOUBLE), NULL) AS `bill_length_mm`,
-    NANVL(CAST(`flipper_length_mm` AS DOUBLE), NULL) AS `flipper_length_mm`
+    IF(TYPEOF(`bill_length_mm`) RLIKE 'string|char' AND CAST(`bill_length_mm` AS STRING) COLLATE UTF8_BINARY RLIKE '(?i)[0-9.][df]|x|[\\x00-\\x08\\x0e-\\x1b]',
+         RAISE_ERROR('not a number: ' || CAST(`bill_length_mm` AS STRING)), NANVL(CAST(`bill_length_mm` AS DOUBLE), NULL)) AS `bill_length_mm`,
+    IF(TYPEOF(`flipper_length_mm`) RLIKE 'string|char' AND CAST(`flipper_length_mm` AS STRING) COLLATE UTF8_BINARY RLIKE '(?i)[0-9.][df]|x|[\\x00-\\x08\\x0e-\\x1b]',
+         RAISE_ERROR('not a number: ' || CAST(`flipper_length_mm` AS STRING)), NANVL(CAST(`flipper_length_mm` AS DOUBLE), NULL)) AS `flipper_length_mm`
   FROM `data` AS source_row
   WHERE NOT EXISTS (  -- An ambiguous name here is one that the table has already.
     SELECT source_row, `prediction`

@@ -23,6 +23,7 @@ _RESERVED = (
     "GAPS",
     "LABELS",
     "NAMES",
+    "PADDING",
     "READERS",
     "ROW",
     "UNSEEN",

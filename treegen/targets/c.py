@@ -297,6 +297,7 @@ def export_c(rules: RuleList, name: str, layout: str | None = None, explain: boo
         trimmed_features=constants("trim"),
         boolean_features=constants("is_boolean"),
         has_numbers=not all(feature.is_text for feature in model.features),
+        spaces=list(map(string, common.PADDING)),
         members=header.members,
         bands=[
             (header.features[index], low, high, "NAN" if value is None else value)

@@ -16,10 +16,14 @@ from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
 from treegen.errors import counted
 from treegen.model.model import Model
-from treegen.text import one_line as one_line
-from treegen.text import percent
+from treegen.text import one_line, percent
 
 FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
+
+# What str.strip, and so the model, ignores around a number's text. The pattern is for the regular
+# expressions of JavaScript, Java, RE2 and PCRE.
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001))))
+PADDING_PATTERN = r"[\t-\r\x1c-\x1f\x85\p{Z}]"
 
 # The links of one score, in the words that Python and C share.
 _CURVES = {
@@ -205,6 +209,7 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     jinja.globals |= {"sloped": sloped, "linked": linked, "above_border": above_border}
+    jinja.globals |= {"padding_pattern": PADDING_PATTERN}
     jinja.filters["shift"] = lambda text, width: text.replace("\n", "\n" + " " * width)
     jinja.filters["trim_end"] = lambda text: text.removesuffix("\n")
     jinja.filters["spelled"] = lambda values, spell: map(spell, values)

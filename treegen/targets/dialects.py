@@ -7,10 +7,24 @@ from typing import Literal
 
 from treegen.errors import TreegenError, suggestion
 from treegen.targets import sql_literals as literals
+from treegen.targets.common import PADDING, PADDING_PATTERN
 
 # Stands for a line break inside a name until the layout is done, so that it is not indented.
 NAME_BREAK = "\0"
-_NUMERAL = "'^ *[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?{more}) *$'"
+_DECIMAL = "([0-9]+([.][0-9]*)?|[.][0-9]+)(e[+-]?[0-9]+)?"
+_WORD = "true|false"
+_NUMERAL = f"[+-]?({_DECIMAL}|inf|infinity)"
+_PADDING = PADDING_PATTERN.replace("{Z}", "Z")  # Braces would be taken for a format's.
+
+
+def _padded(pattern: str, padding: str = _PADDING) -> str:
+    """A regular expression that has the text within its padding as the first group."""
+    return f"(?i)^{padding}*({pattern}){padding}*$"
+
+
+def _escaped(pattern: str) -> str:
+    """The padded pattern as a string, for an engine that reads escapes in strings."""
+    return literals.clickhouse_string(_padded(pattern))
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,7 @@ class Readers:
     code: str  # For categories that are numbers. Other text is missing.
     parsed: str  # The number in a column that is not stored as text, else NULL.
     text: str  # Compares byte for byte, whatever the column's collation.
+    word: str  # Of the text: `true` or `false` in any case, if it is that within its padding.
     trimmed: str = "TRIM({x})"  # Of the text.
     unless_empty: str = "NULLIF({x}, '')"
     inline_text: str = "({x})"  # Text that no stage has stored.
@@ -72,6 +87,7 @@ class Dialect:
     longest_name: int = 2**31  # In bytes.
     nesting: int = 24  # The most CASEs inside each other.
     most_stages: int = 2**31
+    short_sums: bool = False  # Whether planning a sum takes time with the square of its terms.
     settings: tuple[str, ...] = ()  # What a query of `large` characters or more needs first.
     why_settings: str = ""
     large: int = 0
@@ -104,6 +120,7 @@ class Dialect:
 
 # Comparing with a REAL makes SQLite convert text that spells a number; other text sorts above.
 _SQLITE_IF_NUMBER = "CASE WHEN {x} <= CAST(9e999 AS REAL) THEN CAST({x} AS REAL)"
+_SQLITE_UNPADDED = f"TRIM({{x}}, CHAR({', '.join(str(ord(c)) for c in PADDING)}))"
 
 _SQLITE = Dialect(
     name="SQLite",
@@ -114,7 +131,9 @@ _SQLITE = Dialect(
         # A bad JSON path is SQLite's one way to raise an error with a message from a SELECT.
         number=_SQLITE_IF_NUMBER + "\n     WHEN TRIM({x}) NOT IN ('', 'NA')"
         " THEN JSON_EXTRACT(0, 'not a number: ' || {x}) END",
-        code=_SQLITE_IF_NUMBER + " END",
+        code=_SQLITE_IF_NUMBER
+        + f"\n     ELSE {_SQLITE_IF_NUMBER.format(x=_SQLITE_UNPADDED)} END END",
+        word=_SQLITE_UNPADDED,
         parsed="+{x}",
         text="{x} || ''",
     ),
@@ -125,6 +144,8 @@ _SQLITE = Dialect(
     fence="LIMIT -1 OFFSET 0",
 )
 
+_DUCKDB_IS_TEXT = "TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*'"
+
 _DUCKDB = Dialect(
     name="DuckDB",
     layout="struct",
@@ -132,9 +153,14 @@ _DUCKDB = Dialect(
     string=literals.concatenated("CHR"),
     read=Readers(
         # TRY hides a Parquet file's statistics, by which DuckDB would conclude that it has no NaN.
-        number="NULLIF(CAST(TRY({x}) AS DOUBLE), 'NaN')",
-        code="NULLIF(TRY_CAST(TRY({x}) AS DOUBLE), 'NaN')",
-        parsed="IF(TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*', NULL, TRY_CAST({x} AS DOUBLE))",
+        # Its cast would also take such text as 1_0 and +-1.
+        number=f"IF({_DUCKDB_IS_TEXT} AND {{x}}::VARCHAR ~ '(?is).*(_|[+]-|[+-]nan|[(]).*',"
+        "\n     ERROR('not a number: ' || {x}), NULLIF(CAST(TRY({x}) AS DOUBLE), 'NaN'))",
+        code=f"IF({_DUCKDB_IS_TEXT}, TRY_CAST(REGEXP_EXTRACT({{x}}::VARCHAR,"
+        f"\n     '{_padded(_NUMERAL)}', 1) AS DOUBLE),"
+        "\n     NULLIF(TRY_CAST(TRY({x}) AS DOUBLE), 'NaN'))",
+        word=f"REGEXP_EXTRACT({{x}}, '{_padded(_WORD)}', 1)",
+        parsed=f"IF({_DUCKDB_IS_TEXT}, NULL, TRY_CAST({{x}} AS DOUBLE))",
         text='CAST({x} AS VARCHAR) COLLATE "C"',
         trimmed="TRIM({x}, ' ')",
         unless_typed="CASE WHEN TYPEOF({x}) SIMILAR TO '{types}' AND {x} IS NOT NULL"
@@ -143,6 +169,7 @@ _DUCKDB = Dialect(
     ),
     to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
     float32="FLOAT",
+    short_sums=True,
     infinity="CAST('Infinity' AS DOUBLE)",
     # Text is parsed far faster than a list of literals.
     arrays=Arrays(
@@ -160,14 +187,27 @@ _POSTGRES_BY_TYPE = (
     "\n     WHEN 'real'::regtype THEN {x}::text::real"
     "\n     ELSE %s END, 'NaN')"
 )
-_POSTGRES_IF = _POSTGRES_BY_TYPE % "CASE WHEN %s THEN {x}::text::float8 END"
+_POSTGRES_IS_NUMBER = (
+    "pg_typeof(COALESCE({x}, NULL)) IN ('int2', 'int4', 'int8', 'numeric', 'float8')"
+)
+_POSTGRES_PADDING = r"[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+
+
+def _postgres_unpadded(text: str, pattern: str) -> str:
+    return f"SUBSTRING({text} FROM {literals.postgres_string(_padded(pattern, _POSTGRES_PADDING))})"
+
 
 _POSTGRES_READ = Readers(
     number="NULLIF({x}::float8, 'NaN')",
     flag=_POSTGRES_BY_TYPE % "{x}::text::float8",
-    code=_POSTGRES_IF % ("{x}::text ~* " + _NUMERAL.format(more="|inf|infinity")),
-    parsed=_POSTGRES_IF
-    % "pg_typeof(COALESCE({x}, NULL)) IN ('int2', 'int4', 'int8', 'numeric', 'float8')",
+    code=_POSTGRES_BY_TYPE
+    % (
+        f"CASE WHEN {_POSTGRES_IS_NUMBER} THEN {{x}}::text\n     ELSE "
+        + _postgres_unpadded('{x}::text COLLATE "C"', _NUMERAL)
+        + " END::float8"
+    ),
+    word=_postgres_unpadded("{x}", _WORD),
+    parsed=_POSTGRES_BY_TYPE % f"CASE WHEN {_POSTGRES_IS_NUMBER} THEN {{x}}::text::float8 END",
     text='{x}::text COLLATE "C"',
 )
 
@@ -203,6 +243,14 @@ _POSTGRES = Dialect(
 # Only numbers and dates have a coercibility above 4, and only a BIT has one hexadecimal digit.
 _MYSQL_IS_NUMBER = "COERCIBILITY({x}) > 4 OR HEX({x}) IN ('0', '1')"
 
+
+def _mysql_unpadded(text: str, pattern: str) -> str:
+    """Whether a backslash in a string is an escape depends on `sql_mode`, so `~` stands in."""
+    whole = _padded(pattern).replace("\\", "~")
+    test = f"{text} REGEXP REPLACE('{whole}', '~', CHAR(92 USING utf8mb4))"
+    return f"IF({test},\n     REGEXP_SUBSTR({text}, '[!-~]+'), NULL)"
+
+
 _MYSQL = Dialect(
     name="MySQL",
     layout="json_table",
@@ -210,9 +258,10 @@ _MYSQL = Dialect(
     string=literals.mysql_string,
     read=Readers(
         number="{x}",
-        code=f"IF({_MYSQL_IS_NUMBER} OR {{x}} REGEXP "
-        + _NUMERAL.format(more="")
-        + ", CAST({x} AS DOUBLE), NULL)",
+        code=f"IF({_MYSQL_IS_NUMBER}, CAST({{x}} AS DOUBLE),\n     CAST("
+        + _mysql_unpadded("CONVERT({x} USING utf8mb4)", f"[+-]?{_DECIMAL}")
+        + " AS DOUBLE))",
+        word=_mysql_unpadded("{x}", _WORD),
         parsed=f"IF({_MYSQL_IS_NUMBER}, CAST({{x}} AS DOUBLE), NULL)",
         text="CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin",
         inline_text="CAST({x} AS BINARY)",
@@ -239,7 +288,10 @@ _CLICKHOUSE = Dialect(
         is_no_gap="NOT isNaN({})",
         gap_filled="if(isNaN({x}), {value}, {x})",
         # IN tells -0 from 0, and adding 0 makes them one.
-        code="if(isNaN(CAST({x} AS Nullable(Float64))), NULL, CAST({x} AS Nullable(Float64)) + 0)",
+        code="if(match(toTypeName({x}), 'String|Enum'), toFloat64OrNull(extract(toString({x}),"
+        f"\n     {_escaped(_NUMERAL)})),\n     "
+        "if(isNaN(CAST({x} AS Nullable(Float64))), NULL, CAST({x} AS Nullable(Float64)))) + 0",
+        word=f"extract({{x}}, {_escaped(_WORD)})",
         parsed="if(match(toTypeName({x}), 'String|Enum'), NULL, CAST({x} AS Nullable(Float64)))",
         text="toString({x})",
         trimmed="trimBoth({x})",
@@ -268,8 +320,15 @@ _SPARK = Dialect(
     quote="`",
     string=literals.spark_string,
     read=Readers(
-        number="NANVL(CAST({x} AS DOUBLE), NULL)",
-        code="NANVL(TRY_CAST({x} AS DOUBLE), NULL) + 0",
+        # Its cast would also take such text as 1d and 1f.
+        number="IF(TYPEOF({x}) RLIKE 'string|char' AND CAST({x} AS STRING) COLLATE UTF8_BINARY"
+        r" RLIKE '(?i)[0-9.][df]|x|[\\x00-\\x08\\x0e-\\x1b]',"
+        "\n     RAISE_ERROR('not a number: ' || CAST({x} AS STRING)),"
+        " NANVL(CAST({x} AS DOUBLE), NULL))",
+        code="IF(TYPEOF({x}) RLIKE 'string|char', TRY_CAST(REGEXP_EXTRACT("
+        f"CAST({{x}} AS STRING) COLLATE UTF8_BINARY,\n     {_escaped(_NUMERAL)}, 1) AS DOUBLE),"
+        "\n     NANVL(TRY_CAST({x} AS DOUBLE), NULL)) + 0",
+        word=f"REGEXP_EXTRACT({{x}}, {_escaped(_WORD)}, 1)",
         parsed="IF(TYPEOF({x}) RLIKE 'string|char', NULL, TRY_CAST({x} AS DOUBLE))",
         text="CAST({x} AS STRING) COLLATE UTF8_BINARY",
     ),

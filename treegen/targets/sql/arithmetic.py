@@ -12,6 +12,8 @@ from treegen.targets.sql.stages import Stages
 from treegen.targets.sql_literals import batches
 
 _MOST_ARGUMENTS = 50
+_SHORT_SUM = 20
+_MOST_SHORT_SUMS = 20  # A long chain of stages is slow to plan too.
 _LARGEST_POWER = 709.782712893384  # EXP of anything larger is infinite.
 _SAFE_POWER = 700  # EXP of less, either way, can still be divided by a sum of odds.
 _SAFE_FLOAT32_POWER = 80
@@ -36,7 +38,12 @@ class Arithmetic:
         """Engines limit the depth of an expression, and parentheses would change the sum."""
         if sums_in_loop(self._model, self._dialect):
             return 50  # Each turn of the loop searches for its tree from the first.
-        return 200 if self._model.precision == "float64" else 100
+        model = self._model
+        most = 200 if model.precision == "float64" else 100
+        if not self._dialect.short_sums:
+            return most
+        terms = len(model.trees) * model.trees[0].values.shape[1] // len(model.base)
+        return min(most, max(_SHORT_SUM, terms // _MOST_SHORT_SUMS))
 
     def added(self, start: str, terms: list[str]) -> str:
         """The terms added in order, in the model's precision."""

@@ -68,7 +68,7 @@ def _code(feature: Feature, dialect: Dialect, x: str) -> str:
     code = dialect.read.code.format(x=x)
     if not feature.is_boolean:
         return code
-    word = f"LOWER({dialect.read.trimmed.format(x=dialect.read.text.format(x=x))})"
+    word = f"LOWER({dialect.read.word.format(x=dialect.read.text.format(x=x))})"
     return f"CASE {word} WHEN 'true' THEN 1 WHEN 'false' THEN 0\n     ELSE {code} END"
 
 
