@@ -25,7 +25,7 @@ from treegen.model.tree import LEAF, Tree
 
 METHOD = "path attribution (Saabas)"
 _CELLS_PER_BATCH = 2**21
-_ROWS_PER_BLOCK = 64  # Rows that climb one tree together, while it is in the cache.
+_BLOCK = 128  # Rows that climb together, so that their loads overlap.
 
 
 class Contributions(NamedTuple):
@@ -76,24 +76,34 @@ def _batches(
         part = data[rows] if isinstance(data, np.ndarray) else [column[rows] for column in data]
         walk.walk(forest, part, np.empty((len(leaves), 0)), leaves, None)
         values = np.zeros((len(leaves), *shape))
-        climb(credits, forest.outputs, leaves, values)
+        climb(credits, forest.outputs, leaves, values, np.empty((2, _BLOCK), np.uint32))
         yield rows, values
 
 
 @Kernel
-def _climb(credits: Credits, outputs: Array, leaves: Array, values: Floats) -> None:
+def _climb(credits: Credits, outputs: Array, leaves: Array, values: Floats, scratch: Array) -> None:
     """Credit each split between a row's leaf and the root."""
-    means = credits.means
-    for start in range(0, len(leaves), _ROWS_PER_BLOCK):
+    means, at, climbing = credits.means, scratch[0], scratch[1]
+    for start in range(0, len(leaves), _BLOCK):
+        reached, sums = leaves[start : start + _BLOCK], values[start : start + _BLOCK]
         for tree in range(len(outputs)):
-            for row in range(start, min(start + _ROWS_PER_BLOCK, len(leaves))):
-                node = credits.leaf_nodes[leaves[row, tree]]
-                while credits.parent[node] != node:
+            for row in range(len(reached)):
+                at[row], climbing[row] = credits.leaf_nodes[reached[row, tree]], row
+            count = len(reached) if credits.parent[at[0]] != at[0] else 0
+            while count:
+                kept = np.uint32(0)
+                for place in range(count):
+                    own, node = climbing[place], at[place]
                     parent, column = credits.parent[node], credits.column[node]
-                    for index in range(means.shape[1]):
-                        change = means[node, index] - means[parent, index]
-                        values[row, outputs[tree] + index, column] += change
-                    node = parent
+                    if means.shape[1] == 1:  # A loop of one turn would cost more than its work.
+                        sums[own, outputs[tree], column] += means[node, 0] - means[parent, 0]
+                    else:
+                        for index in range(means.shape[1]):
+                            change = means[node, index] - means[parent, index]
+                            sums[own, outputs[tree] + index, column] += change
+                    climbing[kept], at[kept] = own, parent
+                    kept = np.uint32(kept + (credits.parent[parent] != parent))
+                count = int(kept)
 
 
 def credits_of(model: Model) -> Credits:

@@ -218,8 +218,8 @@ def _reasons(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
         return leaves.setdefault(mean(leaf), len(leaves))
 
     table = node_table(rules.score_programs, number, header.stored_set)
-    forks = list(map(mean, table.decisions))
-    return {"table": table, "means": means, "forks": forks, "leaves": list(leaves)}
+    rows = [*reversed(leaves), *map(mean, table.decisions)]
+    return {"table": table, "means": means, "table_of_means": rows, "n_leaves": len(leaves)}
 
 
 def check_prefix(name: str) -> None:

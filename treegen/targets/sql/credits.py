@@ -8,7 +8,9 @@ from operator import add
 from treegen.compiler.reasons import Means, Vector
 from treegen.compiler.statements import Leaf
 from treegen.targets.dialects import Dialect
-from treegen.targets.sql.branches import Program, search
+from treegen.targets.sql.branches import Program, lookup, search
+
+_ENTRIES_PER_ARM = 16  # An array is quicker than CASE, but has an entry for every leaf.
 
 
 def credit_terms(
@@ -17,7 +19,7 @@ def credit_terms(
     """A tree's term for each value of a leaf and each feature. `index` counts `leaves` from 1.
 
     Neighbouring leaves share a column's credit up to the next split on that column, so the terms
-    together have only a few arms for each node.
+    together have only a few arms or entries for each node.
     """
     paths, zeros = _paths(means, program), (0.0,) * len(leaves[0].values)
     runs: dict[int, list[tuple[int, Vector]]] = defaultdict(list)  # Each run's last leaf.
@@ -29,7 +31,13 @@ def credit_terms(
     for feature in sorted(runs.keys() | own[-1].keys()):
         ends = [*runs[feature], (len(own), own[-1].get(feature, zeros))]
         for place in range(len(zeros)):
-            yield place, feature, search(index, [(n, dialect.double(c[place])) for n, c in ends])
+            if dialect.arrays and len(own) <= _ENTRIES_PER_ARM * len(ends):
+                term = lookup(dialect, index, [path.get(feature, zeros)[place] for path in own])
+            else:
+                term = search(
+                    index, [(last, dialect.double(credit[place])) for last, credit in ends]
+                )
+            yield place, feature, term
 
 
 def _paths(means: Means, program: Program) -> dict[int, dict[int, Vector]]:
