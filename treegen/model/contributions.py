@@ -12,6 +12,7 @@ That moves a total by at most half of `Credits.unit` for each tree, and for the 
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -44,6 +45,9 @@ class Credits(NamedTuple):
     parent: Ints  # A root is its own parent.
     column: Ints  # The place in `Model.used_features` of what the parent's split reads.
     leaf_nodes: Ints  # Leaves are numbered across the trees.
+
+
+_known: WeakKeyDictionary[Model, Credits] = WeakKeyDictionary()
 
 
 def contributions(model: Model, data: object) -> Contributions:
@@ -107,6 +111,13 @@ def _climb(credits: Credits, outputs: Array, leaves: Array, values: Floats, scra
 
 
 def credits_of(model: Model) -> Credits:
+    if model not in _known:
+        _known[model] = _credits(model)
+        _known[model].baseline.flags.writeable = False
+    return _known[model]
+
+
+def _credits(model: Model) -> Credits:
     trees = model.trees
 
     def joined(name: str) -> Array:

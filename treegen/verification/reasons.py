@@ -82,15 +82,12 @@ def wrong_reasons(rules: RuleList, cases: Cases, given: Reasons) -> list[Differe
         ids = rules.rule_of_leaf[0][model.leaves(table)[:, 0]]
         off = ids != given.rules
         found.append(Differences("rule", rows[off], ids[off], given.rules[off]))
-    if model.is_single_tree:
-        return found
-    credits = credits_of(model)
     if given.baseline is not None:
-        baseline = np.tile(credits.baseline, (len(rows), 1))
+        baseline = np.tile(credits_of(model).baseline, (len(rows), 1))
         off = (baseline != given.baseline).any(axis=1)
         found.append(Differences("baseline", rows[off], baseline[off], given.baseline[off]))
     if given.contributions is not None:
-        for part, (_, values) in in_batches(model, table, credits):
+        for part, (_, values) in in_batches(model, table):
             found.append(_wrong_contributions(model, rows[part], values, given.contributions[part]))
     return found
 
