@@ -220,6 +220,16 @@ def test_every_condition_is_true_of_its_row(seed):
                 assert eval(code, {"missing": None}, row), text
 
 
+def test_float32_bounds_are_plain_unless_the_row_is_beside_one():
+    tree = {"x": {"<= 2.5000001192092896": "a", "> 2.5000001192092896": "b"}}
+    found = explain(tree, {"x": [2.5, 2.5000001, 2.6]})
+    assert [row.conditions[0].split(" or ")[0] for row in found] == [
+        "x <= 2.5",
+        "x <= 2.5000001192092896",
+        "x > 2.5",
+    ]
+
+
 def test_wide_and_deep_trees():
     names = tuple(f"c{number:04}" for number in range(3000))
     members = {code: code for code in range(3000)}

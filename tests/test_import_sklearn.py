@@ -166,3 +166,14 @@ def test_unknown_node_field_is_refused():
     predictor.nodes = np.zeros(1, [*predictor.nodes.dtype.descr, ("slant", float)])
     with pytest.raises(treegen.TreegenError, match="unknown field 'slant'"):
         treegen.load(source)
+
+
+def test_importances_add_up_over_a_column_s_encodings():
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.tree import DecisionTreeClassifier
+
+    x = pd.DataFrame({"a": list("ppqqrr"), "b": list("uvuvuu")})
+    pipeline = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(x, [0, 1, 1, 1, 2, 2])
+    own = pipeline[-1].feature_importances_
+    assert treegen.load(pipeline).feature_importances == pytest.approx({"a": own[:3].sum(), "b": own[3:].sum()})

@@ -64,6 +64,8 @@ def test_weighted_leaves_give_no_matrix():
     page = report(treegen.train(PENGUINS, "species", class_weight="balanced", max_depth=2))
     assert (part(page, "matrix"), part(page, "score")) == (None, None)
     assert "Class balance of the predictions" in page
+    assert "right by weight" in page
+    assert "their training weight" in page
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "gbdt"])
@@ -78,11 +80,18 @@ def test_weighted_leaves_give_no_matrix():
     ],
 )
 def test_rows_are_held_out_only_with_grounds(algorithm, start, stated, label):
-    options = {"n_trees": 2} if algorithm == "gbdt" else {}
-    model, rows = treegen.train(TABLE[::2], "species", algorithm, **options), TABLE[start::2]
+    options = {"n_trees": 2, "min_samples_leaf": 3} if algorithm == "gbdt" else {"prune": "none"}
+    model, rows = treegen.train(TABLE[::2], "island", algorithm, **options), TABLE[start::2]
     page = report(model, rows, rows=stated)
     assert part(page, "origin") == label
-    assert matrix(page) == confusion_matrix(rows.species, model.predict(rows)).tolist()
+    assert matrix(page) == confusion_matrix(rows.island, model.predict(rows)).tolist()
+
+
+def test_a_few_leaves_filled_alike_prove_nothing():
+    model = treegen.train({"x": [1, 5, 9] * 9, "y": list("abc") * 9}, "y")
+    page = report(model, {"x": [0, 6, 8] * 9, "y": list("abc") * 9}, rows="held-out")
+    assert part(page, "origin") == "Held-out rows"
+    assert "on held-out rows, as stated" in page
 
 
 def test_build_reports_its_held_out_predictions(tmp_path):

@@ -224,7 +224,7 @@ def test_overlaps_and_gaps_give_lines_and_a_row(load):
         treegen.TreegenError, match=r"no rule matches Age = 30\. The nearest is rule"
     ):
         load(LOANS.replace("Age <= 30", "Age <= 25"))
-    with pytest.raises(treegen.TreegenError, match=r"no rule matches .*Age missing"):
+    with pytest.raises(treegen.TreegenError, match=r"no rule matches .*Age is missing"):
         load(LOANS.replace("30 or missing", "30"))
 
 

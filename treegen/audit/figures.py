@@ -23,22 +23,13 @@ def class_shares(model: Model) -> Floats | None:
     return np.asarray(np.average(tree.values, axis=0, weights=tree.rows))
 
 
-def is_weighted(model: Model) -> bool:
-    """Whether a classification tree's shares are other than counts of its rows."""
-    tree = model.trees[0]
-    if class_shares(model) is None:
-        return False
-    counts = tree.values * tree.rows[:, None]
-    return not np.allclose(counts, counts.round(), 1e-6, 1e-6)
-
-
 def figures_on(
     model: Model, outcomes: list[Outcome], matches: Ints, truth: Floats | None
 ) -> list[dict[str, Any]]:
     """Each rule's new figures. `matches` holds each row's index into `outcomes`, for each tree."""
     support = np.bincount(matches.ravel(), minlength=len(outcomes)).tolist()
     found: list[dict[str, Any]] = [
-        {"support": n, "confidence": None, "lift": None, "flags": () if n else (NEVER_FIRES,)}
+        {"support": n, "confidence": None, "lift": None, "is_weighted": False} | {"flags": () if n else (NEVER_FIRES,)}
         for n in support
     ]
     if truth is not None and model.is_single_tree:
@@ -57,14 +48,13 @@ def _score_labels(
     counts = np.bincount(rule, minlength=len(outcomes))
     right = np.bincount(rule, given[rule] == truth, len(outcomes))
     shares = np.bincount(truth[truth >= 0].astype(int), minlength=len(place)) / len(truth)
-    is_comparable = not is_weighted(model)
     for index in np.flatnonzero(counts).tolist():
         confidence, share = float(right[index] / counts[index]), float(shares[given[index]])
         found[index] |= {"confidence": confidence, "lift": confidence / share if share else None}
         best, before = _at_best(confidence, int(counts[index])), outcomes[index].confidence
         if before is None:
             found[index]["flags"] = (MOSTLY_WRONG,) * (best < 0.5)
-        elif is_comparable and best < before and confidence <= before - _LEAST_DROP:
+        elif not outcomes[index].is_weighted and best < before and confidence <= before - _LEAST_DROP:
             found[index]["flags"] = (LOST_ACCURACY,)
 
 

@@ -11,10 +11,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from treegen.audit.figures import is_weighted
-from treegen.audit.rules import Listing, Rule, answer, list_rules
+from treegen.audit.rules import Listing, Rule, list_rules
 from treegen.compiler.conditions import Condition, Members
-from treegen.compiler.phrases import legend
+from treegen.compiler.phrases import legend, spell_answer
 from treegen.compiler.rules import RuleList
 from treegen.errors import counted
 from treegen.model.model import Model
@@ -43,7 +42,7 @@ def _columns(listing: Listing) -> list[tuple[str, list[str], bool]]:
     model, rules = listing.source.model, listing.rules
     columns = [("Rule", [str(rule.id) for rule in rules], True)]
     if model.is_single_tree:
-        answers = [answer(model, rule) for rule in rules]
+        answers = [spell_answer(model, rule.prediction) for rule in rules]
         columns.append((one_line(model.target), answers, not model.labels))
     else:
         columns.append(("Tree", [str(rule.tree) for rule in rules], True))
@@ -78,8 +77,8 @@ def _notes(listing: Listing) -> list[str]:
         notes.append("Figures are from the training rows.")
     if not model.is_single_tree:
         notes += _arithmetic(model)
-    if is_weighted(model):
-        compared = "" if table is None else ", so no rule is flagged for losing accuracy"
+    if listing.source.is_weighted:
+        compared = ", and confidence is by weight" if table is None else ", so no rule is flagged for losing accuracy"
         notes.append(f"Training weighted its rows{compared}.")
     if len({rule.id for rule in listing.rules}) < len(listing.rules):
         notes.append("A rule that others overlap is listed in parts, which share its id.")

@@ -12,7 +12,7 @@ from treegen.audit.figures import class_shares, figures_on
 from treegen.audit.outcomes import read_truth
 from treegen.compiler import masks
 from treegen.compiler.conditions import Condition
-from treegen.compiler.phrases import describe, tidied
+from treegen.compiler.phrases import describe, spell_prediction, tidied
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.data.columns import Numbers, Table
 from treegen.importers import load
@@ -21,7 +21,6 @@ from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.text import one_line
 
-_LONGEST_EXACT = 12  # A number that a person typed is shown as it is.
 
 
 @dataclass(frozen=True)
@@ -186,7 +185,7 @@ def _as_found_in(model: Model, table: Table) -> tuple[Feature, ...]:
 
 def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
     if model.is_single_tree:
-        return f"{one_line(model.target)} = {answer(model, outcome)}"
+        return spell_prediction(model, outcome.prediction)
     first = model.trees[tree].output
     names = ["score"]
     if len(model.base) > 1:
@@ -196,11 +195,3 @@ def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
     return ", ".join(terms) or f"{names[0]} +0"
 
 
-def answer(model: Model, outcome: Outcome) -> str:
-    """A single tree's label or number."""
-    if model.labels:
-        return one_line(outcome.prediction)
-    number = float(outcome.prediction)
-    if len(exact := spell_number(number)) <= _LONGEST_EXACT:
-        return exact
-    return f"{number:.1f}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from treegen.audit.outcomes import class_index
 from treegen.audit.rules import Listing
 from treegen.errors import TreegenError, notify, suggestion
 
@@ -18,10 +19,7 @@ def select(listing: Listing, order: Order, classes: Sequence[str], min_support: 
         return listing
     if classes and not (model.is_single_tree and model.labels):
         raise TreegenError("Only a classification tree's rules have classes. Leave --class out.")
-    labels = list(map(str, model.labels))
-    for name in classes:
-        if name not in labels:
-            raise TreegenError(f"There is no class {name!r}. {suggestion(name, labels)}")
+    wanted = {model.labels[class_index(model, name)] for name in classes}
     for figure in {order, "support" if min_support else "id"} - {"id", "class"}:
         if all(getattr(rule, figure) is None for rule in rules):
             can_learn = figure == "support" or (model.is_single_tree and model.labels)
@@ -30,7 +28,7 @@ def select(listing: Listing, order: Order, classes: Sequence[str], min_support: 
     rules = [
         rule
         for rule in sorted(rules, key=lambda rule: rule.id)
-        if (rule.support or 0) >= min_support and (not classes or str(rule.prediction) in classes)
+        if (rule.support or 0) >= min_support and (not classes or rule.prediction in wanted)
     ]
     if order == "class":
         place = {label: index for index, label in enumerate(model.labels * model.is_single_tree)}

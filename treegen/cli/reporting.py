@@ -6,7 +6,7 @@ from treegen.audit.report.sample import Rows
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
 from treegen.cli.reading import PLAIN, DataFile, Reading
-from treegen.errors import notify
+from treegen.errors import TreegenError, notify
 from treegen.importers import open_source
 
 
@@ -39,6 +39,8 @@ def report(
     verify
         Which generated code to run. By default, what is quick for a model of this size.
     """
+    if output and output.suffix.lower() == ".pdf":
+        raise TreegenError("A report is HTML. Write it as .html, and print that from a browser.")
     source = reading.table(data)
     protect([model, source], [output])
     made = make_report(open_source(model, allow_pickle=allow_pickle), source, target, rows, verify)

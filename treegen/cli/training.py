@@ -87,7 +87,7 @@ def build(
     if any_failed(checks):
         notify("Nothing was written, as the code does not match the model. Please report this.")
         return 1
-    sample = from_leaves(model) if evaluation is None else from_evaluation(evaluation)
+    sample = from_leaves(rules) if evaluation is None else from_evaluation(model, evaluation)
     files[report_path] = page_of(rules, shown_rules(rules), sample, checks)
     write_files(files)
     print(f"\nWrote {', '.join(path.name for path in files)} to {output}")

@@ -11,8 +11,9 @@ from treegen.data.columns import Value
 from treegen.data.spelling import read_number
 from treegen.errors import counted
 from treegen.model.branch_keys import spell_number, spell_value
+from treegen.model.record import Record
 from treegen.model.schema import UNSEEN, Feature
-from treegen.text import quoted
+from treegen.text import one_line, quoted
 
 MISSING_MARK, UNSEEN_MARK = "*", "†"
 _MARKS = {
@@ -20,6 +21,7 @@ _MARKS = {
     UNSEEN_MARK: "A category that the model has not seen also matches.",
 }
 _FEW = 3
+_LONGEST_EXACT = 12  # A number that a person typed is shown as it is.
 _FLOAT32_STEP = 2.0**-23
 _ZERO = 1e-34  # LightGBM writes a split at zero as 1e-35.
 _LIKE_A_TEST = re.compile(r'[<>=≤≥≠"]|(^|\s)(is|in|not)(\s|$)|^[ ‘“\']| $|  |!$|^$', re.IGNORECASE)
@@ -64,8 +66,8 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
         values += ["unseen"] * (unseen and UNSEEN_MARK not in marks)
         if negated:
             first = f"{_either(gaps)} or " if gaps else ""
-            # After another "or", the reach of "not" over several words would be unclear.
-            others = f"in {{{', '.join(values)}}}" if gaps and len(values) > 1 else _either(values)
+            # In "not a or b", the reach of "not" would be unclear.
+            others = f"in {{{', '.join(values)}}}" if len(values) > 1 else _either(values)
             text = f"{name} is {first}not {others}" if values else ""
         else:
             text = f"{name} is {_either(values + gaps)}"
@@ -77,21 +79,21 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
     return f"{text} {marks}".rstrip()
 
 
-def tidied(condition: Condition) -> Condition:
-    """Move the bounds that float32 libraries leave, such as 2.5000001192092896, to plain numbers.
+def tidied_bound(bound: float) -> float:
+    """Move a bound that a float32 library left, such as 2.5000001192092896, to a plain number.
 
     No value of up to six significant digits changes sides.
     """
+    near = float(f"{bound:.6g}") if abs(bound) > _ZERO else 0.0
+    if not abs(near - bound) <= max(abs(bound) * _FLOAT32_STEP, _ZERO):
+        return bound
+    return near if near <= bound else math.nextafter(near, -math.inf)
 
-    def tidy(bound: float) -> float:
-        near = float(f"{bound:.6g}") if abs(bound) > _ZERO else 0.0
-        if not abs(near - bound) <= max(abs(bound) * _FLOAT32_STEP, _ZERO):
-            return bound
-        return near if near <= bound else math.nextafter(near, -math.inf)
 
+def tidied(condition: Condition) -> Condition:
     if not isinstance(condition, Range):
         return condition
-    moved = condition._replace(low=tidy(condition.low), high=tidy(condition.high))
+    moved = condition._replace(low=tidied_bound(condition.low), high=tidied_bound(condition.high))
     return moved if moved.has_values else condition
 
 
@@ -156,13 +158,27 @@ def _shortest(bound: float) -> tuple[str, bool]:
     return (after, True) if is_better else (own, False)
 
 
+def spell_cell(value: Value) -> str:
+    return spell_number(value) if isinstance(value, float) else spell_category(value)
+
+
+def describe_cell(name: str, value: Value | None) -> str:
+    return spell_name(name) + (" is missing" if value is None else f" = {spell_cell(value)}")
+
+
 def describe_row(row: Mapping[str, Value | None]) -> str:
-    """`Age = 31, Job = fixed, Income missing`."""
+    """`Age = 31, Job = fixed, Income is missing`."""
+    return ", ".join(describe_cell(*cell) for cell in row.items()) or "any row"
 
-    def spell(value: Value) -> str:
-        return spell_number(value) if isinstance(value, float) else spell_category(value)
 
-    cells = (
-        spell_name(n) + (" missing" if v is None else f" = {spell(v)}") for n, v in row.items()
-    )
-    return ", ".join(cells) or "any row"
+def spell_answer(model: Record, prediction: Value) -> str:
+    if model.labels:
+        return one_line(prediction)
+    number = float(prediction)
+    if len(exact := spell_number(number)) <= _LONGEST_EXACT:
+        return exact
+    return f"{number:.1f}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"
+
+
+def spell_prediction(model: Record, prediction: Value) -> str:
+    return f"{one_line(model.target)} = {spell_answer(model, prediction)}"

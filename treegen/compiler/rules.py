@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from treegen.compiler.passes import PASSES, Outcomes
 from treegen.compiler.statements import Decision, Leaf, decisions
 from treegen.compiler.steps import Step, ends_of, in_order, steps_of
 from treegen.data.columns import Value
+from treegen.errors import counted
 from treegen.model.model import Model
 from treegen.model.tree import Tree
+from treegen.text import percent
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class Outcome:
     values: tuple[float, ...]  # Added to the scores; for one tree, the class probabilities.
     support: int | None  # Training rows.
     confidence: float | None  # The share of them that the label fits.
+    is_weighted: bool = field(default=False, kw_only=True)  # That share is of their weight.
+
+    @property
+    def evidence(self) -> str:
+        """`7 rows, 71% right`, or as much of that as is known."""
+        parts = [] if self.support is None else [counted(self.support, "row")]
+        if self.confidence is not None:
+            parts.append(f"{percent(self.confidence)} right{' by weight' * self.is_weighted}")
+        return ", ".join(parts)
 
 
 class RuleList:
@@ -91,6 +102,15 @@ class RuleList:
                 paths[starts[tree] + leaf] = path
         return np.array(paths, np.int32)
 
+    @functools.cached_property
+    def is_weighted(self) -> bool:
+        """Whether a classification tree's shares are other than counts of its rows."""
+        tree = self.model.trees[0]
+        if not (self._by_label and len(tree.rows)):
+            return False
+        counts = tree.values * tree.rows[:, None]
+        return not np.allclose(counts, counts.round(), 1e-9, 1e-4)
+
     def outcome(self, rule: int) -> Outcome:
         if rule not in self._outcomes:
             self._outcomes[rule] = self._outcome(rule)
@@ -107,7 +127,7 @@ class RuleList:
             weights = tree.rows[leaves] if support else None
             values = tuple(np.average(tree.values[leaves], axis=0, weights=weights).tolist())
         confidence = values[label] if support else None
-        return Outcome(rule, self.model.labels[label], values, support, confidence)
+        return Outcome(rule, self.model.labels[label], values, support, confidence, is_weighted=self.is_weighted)
 
     def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
         """Each rule's tree, and its one condition for each column that it reads."""

@@ -63,6 +63,7 @@ class Ensemble:
     names: Sequence[str] | None
     # Opens the library, and gives a function from a data frame or matrix to its answers.
     connect: Callable[[], Callable[[Any], Verdicts]]
+    importances: Floats | None = None  # Each of its columns' share of the gain.
     checks_names: bool = False  # A model that knows its columns' names wants a data frame.
     tolerance: float = 1e-12  # How far the library's own link may be from the true one.
     score_tolerance: float = 0  # For a library that misreads its own file.

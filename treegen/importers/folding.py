@@ -55,7 +55,11 @@ def fold(
         for column, name in enumerate(names)
     ]
     raw_columns = np.array([source.column for source in inputs], int)
-    return Model(tuple(features), folder.nodes.arranged(raw_columns), **ensemble.facts), inputs
+    facts = dict(ensemble.facts)
+    if ensemble.importances is not None:
+        shares = np.bincount(raw_columns, ensemble.importances, len(features))
+        facts["importances"] = tuple(shares.tolist())
+    return Model(tuple(features), folder.nodes.arranged(raw_columns), **facts), inputs
 
 
 def _categories(inputs: Sequence[Input], used: Sequence[Input]) -> dict[int, dict[Value, int]]:

@@ -46,9 +46,16 @@ def from_object(estimator: Any, _: Hints) -> Ensemble:
         n_columns=estimator.n_features_in_,
         names=list(getattr(estimator, "feature_names_in_", ())) or None,
         connect=lambda: _predictor(estimator),
+        importances=_importances(estimator),
         checks_names=True,
         **parts,
     )
+
+
+def _importances(estimator: Any) -> Floats | None:
+    with np.errstate(invalid="ignore", divide="ignore"):  # Trees with no split give 0 / 0.
+        shares = np.asarray(getattr(estimator, "feature_importances_", [math.nan]), float)
+    return shares if np.isfinite(shares).all() else None
 
 
 def _tree(estimator: Any, rate: float = 1.0, output: int = 0) -> SourceTree:

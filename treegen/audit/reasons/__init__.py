@@ -1,7 +1,9 @@
 """Why a model gives each row its prediction."""
 
+from numbers import Integral
 from typing import Any
 
+from treegen.audit.outcomes import class_index
 from treegen.audit.reasons.answers import Explanations
 from treegen.audit.reasons.ensembles import EnsembleExplainer
 from treegen.audit.reasons.trees import TreeExplainer
@@ -33,20 +35,9 @@ def explain(
 
 def explainer(model: Model, label: Value | None, top: int) -> TreeExplainer | EnsembleExplainer:
     """Do once the work that depends on the model alone."""
-    if not isinstance(top, int) or top < 0:
+    if not isinstance(top, Integral) or top < 0:
         raise TreegenError(f"top is {top!r}. Give the number of reasons, from 0 up.")
-    index = None if label is None else _class_index(model, label)
+    index = None if label is None else class_index(model, label)
     if model.is_single_tree:
         return TreeExplainer(model, index)
     return EnsembleExplainer(model, index, top)
-
-
-def _class_index(model: Model, label: Value) -> int:
-    if not model.labels:
-        raise TreegenError(f"A regression model has no class {label!r}. Leave that option out.")
-    if label in model.labels:
-        return model.labels.index(label)
-    names = list(map(str, model.labels))
-    if label not in names:
-        raise TreegenError(f"The model has no class {label!r}. {suggestion(label, names)}")
-    return names.index(label)

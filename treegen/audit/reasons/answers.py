@@ -58,7 +58,10 @@ def cells(feature: Feature, column: Column) -> Levels:
     """A column's values as the user gave them, but with numbers as numbers."""
     if feature.kind == "number":
         return Numbers(feature.numbers(column)).as_levels()
-    return column.as_levels()
+    found = column.as_levels()
+    if feature.is_boolean:
+        return found.renamed([bool(v) if v in (0, 1) else v for v in found.levels])
+    return found
 
 
 def cell(feature: Feature, column: Column, row: int) -> Value | None:
@@ -70,16 +73,3 @@ def entry(column: Levels, row: int) -> Value | None:
     return None if code < 0 else column.levels[code]
 
 
-def spell(value: Value) -> str:
-    return spell_number(value) if isinstance(value, float) else spell_category(value)
-
-
-def facts(name: str, values: Iterable[Value | None]) -> list[str]:
-    """`Age = 30`, or `Age is missing`, for each value of a column."""
-    name = spell_name(name)
-    return [f"{name} is missing" if v is None else f"{name} = {spell(v)}" for v in values]
-
-
-def spell_prediction(model: Model, prediction: Value) -> str:
-    answer = one_line(prediction) if model.labels else f"{prediction:.6g}"
-    return f"{one_line(model.target)} = {answer}"

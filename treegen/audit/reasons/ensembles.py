@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from treegen.arrays import Floats, Ints
-from treegen.audit.reasons.answers import Explanations, cell, cells, entry, facts, spell_prediction
+from treegen.audit.reasons.answers import Explanations, cell, cells, entry
+from treegen.compiler.phrases import describe_cell, spell_prediction
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model import links
 from treegen.model.contributions import METHOD, credits_of, in_batches
@@ -35,7 +36,7 @@ class ScoreExplanation:
             lines += [f"Top reasons{side}:", *(f"  {reason}" for reason in self.reasons)]
         ranked = sorted(self.contributions.items(), key=lambda item: -abs(item[1]))
         terms = [(self.baseline, "baseline")]
-        terms += [(part, facts(name, [self.values[name]])[0]) for name, part in ranked if part]
+        terms += [(part, describe_cell(name, self.values[name])) for name, part in ranked if part]
         owner = "" if self.score_of is None else f" of {one_line(self.score_of)}"
         lines.append(f"The score{owner}, by {self.method}:")
         lines += [f"  {amount:+12.6g}  {text}" for amount, text in terms]
@@ -120,6 +121,6 @@ class EnsembleExplainer:
                 used, inverse = np.unique(found.codes, return_inverse=True)
                 codes[rows] = len(texts) + inverse
                 values = (*found.levels, None)
-                texts += facts(feature.name, [values[code] for code in used.tolist()])
+                texts += [describe_cell(feature.name, values[code]) for code in used.tolist()]
             reasons.append(Levels(codes, tuple(texts)))
         return reasons

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from treegen.arrays import Array, Flags, Ints
-from treegen.audit.reasons.answers import Explanations, cell, facts, spell, spell_prediction
+from treegen.arrays import Array, Flags, Floats, Ints
+from treegen.audit.reasons.answers import Explanations, cell
 from treegen.audit.reasons.offers import Offers
 from treegen.audit.reasons.search import NONE, ChangeSearch
 from treegen.compiler.conditions import Condition
-from treegen.compiler.phrases import describe, spell_name
+from treegen.compiler.phrases import describe, describe_cell, spell_cell, spell_name, spell_prediction, tidied, tidied_bound
 from treegen.compiler.rules import RuleList
 from treegen.compiler.steps import in_order
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model.model import Model
+from treegen.model.tree import Tree
 from treegen.text import one_line
 
 
@@ -46,7 +47,7 @@ class RuleExplanation:
         lines += [f"  {'and' if i else ' if'} {text}" for i, text in enumerate(self.conditions)]
         if self.values:
             lines.append("The row has:")
-            lines += [f"  {facts(name, [value])[0]}" for name, value in self.values.items()]
+            lines += [f"  {describe_cell(name, value)}" for name, value in self.values.items()]
         goal = "another outcome" if self._sought is None else one_line(self._sought)
         if self.change:
             outcome = spell_prediction(self._model, self.change.prediction)
@@ -66,9 +67,8 @@ class TreeExplainer:
         self._rule_of_leaf = rules.rule_of_leaf[0]
         self._rule_ids = tuple(self._rule_of_leaf.tolist())
         self._paths = [path for _, path in rules.paths()]
-        self._path_of_leaf = np.zeros(tree.n_leaves, np.int64)
-        for path, end in enumerate(step for step in in_order(root) if not step.branches):
-            self._path_of_leaf[end.leaves] = path
+        self._path_of_leaf = rules.path_of_leaf
+        self._slivers = {index: _slivers(tree, index) for index in model.used_features}
         answers = tree.values.argmax(axis=1) if model.labels else tree.values[:, 0]
         _, examples, self._outcomes = np.unique(answers, return_index=True, return_inverse=True)
         self._answers: tuple[Value, ...] = tuple(model.decide(tree.values[examples]).tolist())
@@ -91,7 +91,7 @@ class TreeExplainer:
         shunned = self._groups[leaves] if self._label is None else np.zeros(len(leaves), np.int64)
         found = self._search.find(list(encoded.values()), shunned, threads)
         changes = self._change_texts(found[:, 1:])
-        paths, exact = self._path_of_leaf[leaves], self._has_fractions(encoded, table.n_rows)
+        paths, exact = self._path_of_leaf[leaves], self._need_exact_bounds(encoded, table.n_rows)
         targets = np.where(changes.gaps(), NONE, self._search.leaves(found[:, 0]))
         outcomes = np.append(self._outcomes, NONE)
         kinds, codes = np.unique(2 * paths + exact, return_inverse=True)
@@ -121,17 +121,23 @@ class TreeExplainer:
 
         return Explanations(written, of_row)
 
-    def _has_fractions(self, encoded: dict[int, Array], n_rows: int) -> Flags:
-        """The rows of which a whole-number bound, such as `<= 30` for 30.5, may be untrue."""
+    def _need_exact_bounds(self, encoded: dict[int, Array], n_rows: int) -> Flags:
+        """The rows of which a plain bound, such as `<= 30` for 30.5, may be untrue."""
         found = np.zeros(n_rows, bool)
         for index, values in encoded.items():
             if self._model.features[index].whole and values.dtype.kind == "f":
                 found |= np.floor(values) < values
+            low, high = self._slivers[index]
+            if len(low):
+                before = np.searchsorted(low, values) - 1
+                found |= (before >= 0) & (values <= high[before])
         return found
 
     def _described(self, condition: Condition, exact: bool) -> str:
         feature = self._model.features[condition.feature]
-        return describe(condition, replace(feature, whole=False) if exact else feature)
+        if exact:
+            return describe(condition, replace(feature, whole=False))
+        return describe(tidied(condition), feature)
 
     def _joined_conditions(self, path: int, exact: int) -> str:
         return " AND ".join(self._describe(c, bool(exact)) for c in self._paths[path]) or "always"
@@ -143,7 +149,7 @@ class TreeExplainer:
         name, value = offers.feature.name, offers.value(condition, move)
         if value is None:
             return name, None, f"make {spell_name(name)} missing"
-        return name, value, f"{move.name.lower()} {spell_name(name)} to {spell(value)}"
+        return name, value, f"{move.name.lower()} {spell_name(name)} to {spell_cell(value)}"
 
     def _change(self, leaf: int, edits: list[int]) -> Change:
         return Change(
@@ -166,6 +172,14 @@ class TreeExplainer:
                 text = self._edit(edit)[2]
                 texts.append(f"{text} and {texts[later]}" if slot else text)
         return Levels(codes, tuple(texts))
+
+
+def _slivers(tree: Tree, index: int) -> tuple[Floats, Floats]:
+    """The stretches `low < x <= high` between a column's thresholds and their tidied forms."""
+    own = np.unique(tree.threshold[tree.feature == index])
+    plain = np.array([tidied_bound(threshold) for threshold in own.tolist()])
+    low, high = (pick(own, plain)[own != plain] for pick in (np.minimum, np.maximum))
+    return low, high
 
 
 def _edits(slots: list[int]) -> list[int]:

@@ -11,8 +11,8 @@ import numpy as np
 from treegen.audit.report import charts, scripts
 from treegen.audit.report.checks import Check, Scope, run_checks
 from treegen.audit.report.sample import Rows, Sample, from_leaves, from_table
-from treegen.audit.rules import Listing, answer, list_rules
-from treegen.compiler.phrases import legend
+from treegen.audit.rules import Listing, list_rules
+from treegen.compiler.phrases import legend, spell_answer
 from treegen.compiler.rules import RuleList
 from treegen.data.columns import Table
 from treegen.errors import TreegenError, suggestion
@@ -75,7 +75,7 @@ def make_report(
     table, column = (None, None) if data is None else _read(model, data, target)
     verifier = Verifier(opened, table)
     listing = shown_rules(verifier.rules, table, column)
-    sample = from_leaves(model) if table is None else from_table(model, table, listing.truth, rows)
+    sample = from_leaves(verifier.rules) if table is None else from_table(model, table, listing.truth, rows)
     checks = run_checks(verifier, verify)
     return Report(page_of(verifier.rules, listing, sample, checks), checks)
 
@@ -137,7 +137,9 @@ def page_of(rules: RuleList, listing: Listing, sample: Sample | None, checks: li
 
 def _percent(share: float) -> str:
     """It says 0% and 100% only when they are so."""
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
 def _columns(model: Model, listing: Listing) -> list[_Column]:
@@ -181,5 +183,5 @@ def _rule_table(model: Model, listing: Listing, is_excerpt: bool) -> dict[str, A
         "flags": flags,
         "is_recounted": listing.table is not None,
         "places": {label: index for index, label in enumerate(model.labels)},
-        "answer": functools.partial(answer, model),
+        "answer": lambda rule: spell_answer(model, rule.prediction),
     }

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from treegen.arrays import Array, Floats
+from treegen.compiler.rules import RuleList
 from treegen.data.columns import Table
 from treegen.errors import counted, notify
 from treegen.learn.evaluation import Evaluation, coded_predictions
@@ -15,7 +16,8 @@ from treegen.targets.diagram import first_trees
 
 Rows = Literal["held-out", "training"]
 _FLATTERING = "Figures on training rows flatter a model: expect it to do worse on new ones."
-_LEAST_TELLING_LEAVES = 3  # With fewer, another table of the same length could match by chance.
+# With about a leaf for each class, the other half of a stratified split can fill them alike.
+_TELLING_SPARE_LEAVES = 5
 
 
 @dataclass(frozen=True)
@@ -27,27 +29,29 @@ class Sample:
     predicted: Array
     actual: Array | None
     counts: Array  # The rows that each entry stands for.
+    is_stated: bool = False  # The origin rests on the user's word alone.
 
 
-def from_evaluation(result: Evaluation) -> Sample:
+def from_evaluation(model: Model, result: Evaluation) -> Sample:
     basis = (
         f"From {result.method}: each row was predicted by a model that was trained in the same "
-        "way, but without that row. The model in this report was then trained on all the rows."
+        "way, but without that row. The model in this report was then made from the whole table."
     )
+    if 0 < model.trees[0].rows.sum() < len(result.actual):
+        basis += " Its trees count fewer rows, as training set some aside."
     counts = np.ones(len(result.actual), int)
     return Sample("held-out", basis, result.predicted, result.actual, counts)
 
 
-def from_leaves(model: Model) -> Sample | None:
+def from_leaves(rules: RuleList) -> Sample | None:
     """What a single tree remembers of its training rows."""
-    tree = model.trees[0]
+    model, tree = rules.model, rules.model.trees[0]
     if not model.is_single_tree or not tree.rows.sum():
         return None
     basis = f"From the counts of {counted(int(tree.rows.sum()), 'training row')} in the leaves."
     predicted = winners(model, tree.values) if model.labels else tree.values[:, 0]
     counts = tree.values * tree.rows[:, None]
-    # Weights and smoothing leave shares that are not counts of rows.
-    is_counted = np.allclose(counts, counts.round(), 0, 1e-4) and (counts >= 0).all()
+    is_counted = not rules.is_weighted and (counts >= 0).all()
     if not (model.labels and is_counted and (counts.round().sum(axis=1) == tree.rows).all()):
         return Sample("training", basis, predicted, None, tree.rows)
     leaves, actual = np.nonzero(counts.round())
@@ -63,7 +67,9 @@ def from_table(model: Model, table: Table, truth: Floats | None, stated: Rows | 
     basis = f"From a table of {counted(table.n_rows, 'row')}"
     if left_out := int((~is_known).sum()):
         basis += f", less {left_out:,} with no outcome"
-    if stated != "training" and _fills_leaves_as_in_training(model, table, is_known):
+    is_alike = stated != "training" and _fills_leaves_as_in_training(model, table, is_known)
+    is_proven = is_alike and model.trees[0].n_leaves >= len(model.base) + _TELLING_SPARE_LEAVES
+    if is_proven:
         origin = "training"
         basis += ". They fill each leaf exactly as the training rows did, so they are those rows."
         if stated:
@@ -74,16 +80,18 @@ def from_table(model: Model, table: Table, truth: Floats | None, stated: Rows | 
         basis += f", which the maker of this report states were {kind}."
     else:
         basis += ". It is not known whether the model was trained on any of them."
+    if is_alike and not is_proven:
+        basis += " They fill its few leaves as the training rows did, which may be chance."
     predicted = coded_predictions(model, table)[is_known]
     actual = None if truth is None else truth[is_known].astype(predicted.dtype)
     if origin == "training" and actual is not None:
         basis += f" {_FLATTERING}"
-    return Sample(origin, basis, predicted, actual, np.ones(len(predicted), int))
+    return Sample(origin, basis, predicted, actual, np.ones(len(predicted), int), bool(stated) and not is_proven)
 
 
 def _fills_leaves_as_in_training(model: Model, table: Table, is_known: Array) -> bool:
     tree = model.trees[0]
-    if tree.n_leaves < _LEAST_TELLING_LEAVES or tree.rows.sum() != is_known.sum():
+    if tree.rows.sum() != is_known.sum():
         return False
     leaves = first_trees(model, 1).leaves(table)[is_known, 0]
     return np.array_equal(np.bincount(leaves, minlength=tree.n_leaves), tree.rows)

@@ -120,14 +120,7 @@ def _add_answers(rules: RuleList, tree: int, ends: dict[Node, list[int]]) -> Non
             strength = (best / 2 - low) / (high - low or 1)
         node.stroke = class_colour(colour)
         node.fill = tint(node.stroke, round(5 + 33 * strength))
-        node.notes = [f"Rule {node.rule}", *_evidence(outcome)]
-
-
-def _evidence(outcome: Outcome) -> list[str]:
-    if outcome.support is None:
-        return []
-    right = "" if outcome.confidence is None else f", {percent(outcome.confidence)} right"
-    return [counted(outcome.support, "row") + right]
+        node.notes = [f"Rule {node.rule}", *filter(None, [outcome.evidence])]
 
 
 def _add_counts(model: Model, index: int, nodes: list[Node], ends: dict[Node, list[int]]) -> None:
