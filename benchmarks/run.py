@@ -20,6 +20,7 @@ SECTIONS = {
     "accuracy": "accuracy.accuracy",
     "firmware": "firmware.main",
     "databases": "databases.main",
+    "contributions": "reasons_in_code.main",
     "auditing": "auditing.main",
     "report": "reporting.main",
     "explaining": "explaining.main",

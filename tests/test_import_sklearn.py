@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from importing_support import assert_exact, fitted, table, target, with_unseen
 from sklearn import ensemble, linear_model, model_selection, tree
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import treegen
 
@@ -169,11 +171,11 @@ def test_unknown_node_field_is_refused():
 
 
 def test_importances_add_up_over_a_column_s_encodings():
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
-    from sklearn.tree import DecisionTreeClassifier
-
     x = pd.DataFrame({"a": list("ppqqrr"), "b": list("uvuvuu")})
-    pipeline = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(x, [0, 1, 1, 1, 2, 2])
+    pipeline = make_pipeline(OneHotEncoder(), tree.DecisionTreeClassifier()).fit(
+        x, [0, 1, 1, 1, 2, 2]
+    )
     own = pipeline[-1].feature_importances_
-    assert treegen.load(pipeline).feature_importances == pytest.approx({"a": own[:3].sum(), "b": own[3:].sum()})
+    assert treegen.load(pipeline).feature_importances == pytest.approx(
+        {"a": own[:3].sum(), "b": own[3:].sum()}
+    )

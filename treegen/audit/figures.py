@@ -29,7 +29,8 @@ def figures_on(
     """Each rule's new figures. `matches` holds each row's index into `outcomes`, for each tree."""
     support = np.bincount(matches.ravel(), minlength=len(outcomes)).tolist()
     found: list[dict[str, Any]] = [
-        {"support": n, "confidence": None, "lift": None, "is_weighted": False} | {"flags": () if n else (NEVER_FIRES,)}
+        {"support": n, "confidence": None, "lift": None, "is_weighted": False}
+        | {"flags": () if n else (NEVER_FIRES,)}
         for n in support
     ]
     if truth is not None and model.is_single_tree:
@@ -54,7 +55,9 @@ def _score_labels(
         best, before = _at_best(confidence, int(counts[index])), outcomes[index].confidence
         if before is None:
             found[index]["flags"] = (MOSTLY_WRONG,) * (best < 0.5)
-        elif not outcomes[index].is_weighted and best < before and confidence <= before - _LEAST_DROP:
+        elif (
+            not outcomes[index].is_weighted and best < before and confidence <= before - _LEAST_DROP
+        ):
             found[index]["flags"] = (LOST_ACCURACY,)
 
 

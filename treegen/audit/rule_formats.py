@@ -78,7 +78,11 @@ def _notes(listing: Listing) -> list[str]:
     if not model.is_single_tree:
         notes += _arithmetic(model)
     if listing.source.is_weighted:
-        compared = ", and confidence is by weight" if table is None else ", so no rule is flagged for losing accuracy"
+        compared = (
+            ", and confidence is by weight"
+            if table is None
+            else ", so no rule is flagged for losing accuracy"
+        )
         notes.append(f"Training weighted its rows{compared}.")
     if len({rule.id for rule in listing.rules}) < len(listing.rules):
         notes.append("A rule that others overlap is listed in parts, which share its id.")

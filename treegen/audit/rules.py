@@ -16,11 +16,9 @@ from treegen.compiler.phrases import describe, spell_prediction, tidied
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.data.columns import Numbers, Table
 from treegen.importers import load
-from treegen.model.branch_keys import spell_number
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.text import one_line
-
 
 
 @dataclass(frozen=True)
@@ -193,5 +191,3 @@ def _conclusion(model: Model, tree: int, outcome: Outcome) -> str:
         names = [f"score of {one_line(label)}" for label in labels]
     terms = [f"{name} {v:+.6g}" for name, v in zip(names, outcome.values, strict=True) if v]
     return ", ".join(terms) or f"{names[0]} +0"
-
-

@@ -6,7 +6,7 @@ from typing import Literal
 
 from treegen.audit.outcomes import class_index
 from treegen.audit.rules import Listing
-from treegen.errors import TreegenError, notify, suggestion
+from treegen.errors import TreegenError, notify
 
 Order = Literal["id", "class", "support", "confidence", "lift"]
 

@@ -127,7 +127,14 @@ class RuleList:
             weights = tree.rows[leaves] if support else None
             values = tuple(np.average(tree.values[leaves], axis=0, weights=weights).tolist())
         confidence = values[label] if support else None
-        return Outcome(rule, self.model.labels[label], values, support, confidence, is_weighted=self.is_weighted)
+        return Outcome(
+            rule,
+            self.model.labels[label],
+            values,
+            support,
+            confidence,
+            is_weighted=self.is_weighted,
+        )
 
     def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
         """Each rule's tree, and its one condition for each column that it reads."""

@@ -57,7 +57,8 @@ def _implied(name: str, uses: list[Bounds | Choices]) -> Feature:
     words = {word for use in uses if isinstance(use, Choices) for word in use.words}
     values = {word.text if word.is_quoted else scalar(word.text) for word in words}
     are_points = all(type(value) in (int, float) for value in values) and all(
-        isinstance(use, Choices) and len(use.words) + use.negated <= 1 and not use.unseen for use in uses
+        isinstance(use, Choices) and len(use.words) + use.negated <= 1 and not use.unseen
+        for use in uses
     )
     if are_points or any(isinstance(use, Bounds) for use in uses):
         return Feature(name)

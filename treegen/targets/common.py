@@ -16,7 +16,7 @@ from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
 from treegen.errors import counted
 from treegen.model.model import Model
-from treegen.text import one_line, percent
+from treegen.text import one_line
 
 FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
 
@@ -139,13 +139,7 @@ def evidence(rules: RuleList) -> Callable[[Leaf], str]:
     """Notes such as `rule 3: 7 rows, 71% right`."""
 
     def note(leaf: Leaf) -> str:
-        outcome = rules.outcome(leaf.rule)
-        text = f"rule {leaf.rule}"
-        if outcome.support is not None:
-            text += f": {counted(outcome.support, 'row')}"
-        return (
-            text if outcome.confidence is None else f"{text}, {percent(outcome.confidence)} right"
-        )
+        return f"rule {leaf.rule}: {rules.outcome(leaf.rule).evidence}".removesuffix(": ")
 
     return note
 

@@ -8,7 +8,7 @@ from treegen.audit.reasons.answers import Explanations
 from treegen.audit.reasons.ensembles import EnsembleExplainer
 from treegen.audit.reasons.trees import TreeExplainer
 from treegen.data.columns import Value
-from treegen.errors import TreegenError, suggestion
+from treegen.errors import TreegenError
 from treegen.importers import load
 from treegen.model.model import Model
 

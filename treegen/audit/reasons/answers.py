@@ -1,18 +1,14 @@
 """What the explanations of trees and of ensembles share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, overload
 
 import numpy as np
 
 from treegen.arrays import Array
-from treegen.compiler.phrases import spell_category, spell_name
 from treegen.data.columns import Column, Levels, Numbers, Value
-from treegen.model.branch_keys import spell_number
-from treegen.model.model import Model
 from treegen.model.schema import Feature
-from treegen.text import one_line
 
 Answer = TypeVar("Answer", covariant=True)
 
@@ -71,5 +67,3 @@ def cell(feature: Feature, column: Column, row: int) -> Value | None:
 def entry(column: Levels, row: int) -> Value | None:
     code = column.codes[row]
     return None if code < 0 else column.levels[code]
-
-

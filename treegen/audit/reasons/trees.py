@@ -10,9 +10,16 @@ from treegen.audit.reasons.answers import Explanations, cell
 from treegen.audit.reasons.offers import Offers
 from treegen.audit.reasons.search import NONE, ChangeSearch
 from treegen.compiler.conditions import Condition
-from treegen.compiler.phrases import describe, describe_cell, spell_cell, spell_name, spell_prediction, tidied, tidied_bound
+from treegen.compiler.phrases import (
+    describe,
+    describe_cell,
+    spell_cell,
+    spell_name,
+    spell_prediction,
+    tidied,
+    tidied_bound,
+)
 from treegen.compiler.rules import RuleList
-from treegen.compiler.steps import in_order
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model.model import Model
 from treegen.model.tree import Tree

@@ -1,6 +1,5 @@
 """One offline HTML page, for someone who must sign off a model without reading code."""
 
-import functools
 import itertools
 from collections import Counter
 from dataclasses import replace
@@ -75,7 +74,11 @@ def make_report(
     table, column = (None, None) if data is None else _read(model, data, target)
     verifier = Verifier(opened, table)
     listing = shown_rules(verifier.rules, table, column)
-    sample = from_leaves(verifier.rules) if table is None else from_table(model, table, listing.truth, rows)
+    sample = (
+        from_leaves(verifier.rules)
+        if table is None
+        else from_table(model, table, listing.truth, rows)
+    )
     checks = run_checks(verifier, verify)
     return Report(page_of(verifier.rules, listing, sample, checks), checks)
 

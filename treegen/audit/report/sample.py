@@ -86,7 +86,14 @@ def from_table(model: Model, table: Table, truth: Floats | None, stated: Rows | 
     actual = None if truth is None else truth[is_known].astype(predicted.dtype)
     if origin == "training" and actual is not None:
         basis += f" {_FLATTERING}"
-    return Sample(origin, basis, predicted, actual, np.ones(len(predicted), int), bool(stated) and not is_proven)
+    return Sample(
+        origin,
+        basis,
+        predicted,
+        actual,
+        np.ones(len(predicted), int),
+        bool(stated) and not is_proven,
+    )
 
 
 def _fills_leaves_as_in_training(model: Model, table: Table, is_known: Array) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 from treegen.arrays import Floats
 from treegen.compiler.conditions import Condition, Range, shortest_test
 from treegen.compiler.phrases import describe, legend, tidied
-from treegen.compiler.rules import Outcome, RuleList
+from treegen.compiler.rules import RuleList
 from treegen.compiler.steps import Step
 from treegen.errors import counted
 from treegen.model.model import Model
 from treegen.model.schema import Feature
-from treegen.text import one_line, percent
+from treegen.text import one_line
 
 # The first of these stay apart for most colour-blind readers.
 _COLOURS = ("#3b76af", "#e08a2e", "#2f9c82", "#b65c9b", "#7668c4", "#c4504a", "#8c9a35", "#8a6a52")
