@@ -193,7 +193,7 @@ def test_rules_speak_of_raw_columns():
     steps = make_column_transformer((encoder, ["Home"]), (StandardScaler(), ["Income"]))
     labels = frame.Home.isin(["rent", "other"]) & (frame.Income < 95)
     text = rule_text(make_pipeline(steps, DecisionTreeClassifier()).fit(frame, labels))
-    assert "Home in {rent, other}" in text
+    assert "Home is rent or other" in text
     assert "Income <= 96.5 " in text
 
 
