@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 from report import print_head, print_row
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
@@ -29,12 +30,13 @@ _CATEGORIES = ["colour", "city"]
 # The peer reads its text straight into pandas' categorical type, which is its fastest way.
 _PEER = f"""
 import sys, joblib, pandas as pd
-model, source, output = sys.argv[1:]
+source, output = sys.argv[2:]
+model, names = joblib.load(sys.argv[1])
 if source.endswith(".csv"):
-    frame = pd.read_csv(source, dtype=dict.fromkeys({_CATEGORIES}, "category"))
+    frame = pd.read_csv(source, usecols=names, dtype=dict.fromkeys({_CATEGORIES}, "category"))
 else:
-    frame = pd.read_parquet(source, read_dictionary={_CATEGORIES})
-pd.DataFrame({{"prediction": joblib.load(model).predict(frame)}}).to_csv(output, index=False)
+    frame = pd.read_parquet(source, columns=names, read_dictionary={_CATEGORIES})
+pd.DataFrame({{"prediction": model.predict(frame)}}).to_csv(output, index=False)
 """
 # A child's peak memory starts at its parent's, so a small process goes between.
 _MEASURED = """
@@ -78,13 +80,15 @@ def write_models(folder: Path) -> list[str]:
     encoder = make_column_transformer((OrdinalEncoder(), _CATEGORIES), remainder="passthrough")
     tree = make_pipeline(encoder, DecisionTreeClassifier(max_depth=10, random_state=0))
     models = {
+        "scikit-learn tree, numbers only": clone(tree[-1]).fit(frame.iloc[:, :8], (y > 0) * 1),
         "scikit-learn tree": tree.fit(frame, np.where(y > 0, "yes", "no")),
         "LightGBM, 100 trees": lightgbm.train({"verbose": -1}, lightgbm.Dataset(frame, y)),
     }
     for name, model in models.items():
-        joblib.dump(model, folder / f"{name}.joblib")
-        treegen.load(model).save(folder / f"{name}.json")
-        treegen.load(model).predict(frame)  # Numba compiles once, for the machine.
+        imported = treegen.load(model)
+        joblib.dump((model, imported.feature_names), folder / f"{name}.joblib")
+        imported.save(folder / f"{name}.json")
+        imported.predict(frame)  # Numba compiles once, for the machine.
     return list(models)
 
 
@@ -110,6 +114,7 @@ def main(rows: int = ROWS) -> None:
         folder = Path(scratch)
         write_tables(folder, rows)
         names = write_models(folder)
+        os.sync()  # Or the first run would wait for the tables to reach the disk.
         print(f"\n{rows:,} rows, {os.path.getsize(folder / 'rows.csv') / 2**20:,.0f} MB as CSV")
         print_head(["Model", "File", "treegen", "Speed-up", "Peak memory", "Peer's memory"])
         for name in names:

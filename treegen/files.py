@@ -27,7 +27,12 @@ def read_bytes(path: FilePath) -> bytes:
     try:
         file = existing_file(path)
         limits.FILE_BYTES.check(file.stat().st_size, str(path))
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            if stream.peek(16)[:16] == bytes(16):
+                raise TreegenError(
+                    f"{path} starts with zeros, as after a crash or a broken copy. Restore it."
+                )
+            return stream.read()
     except OSError as error:
         raise TreegenError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
     except MemoryError:

@@ -40,10 +40,12 @@ def unpacked(texts: pa.Array) -> tuple[Ints, Array]:
     return edges, np.frombuffer(content or b"", np.uint8)
 
 
-def holds(texts: pa.Array, character: str) -> bool:
-    """Whether any text has this ASCII character."""
+def holds(texts: pa.Array, characters: str) -> bool:
+    """Whether any text has one of these ASCII characters."""
     edges, content = unpacked(texts)
-    return bool((content[edges[0] : edges[-1]] == ord(character)).any())
+    part = content[edges[0] : edges[-1]]
+    least = part.min(initial=255)  # The quickest way to rule out spaces and line ends.
+    return any(least <= code and (part == code).any() for code in map(ord, characters))
 
 
 def packed(edges: Ints, content: Array | bytes, present: Flags | None = None) -> pa.Array:

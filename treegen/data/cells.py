@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treegen.arrays import Flags, Floats
+from treegen.arrays import Array, Flags, Floats, Ints
 from treegen.data import arrow
 from treegen.data.columns import Levels, Numbers
 from treegen.data.markers import MISSING
@@ -43,13 +43,15 @@ def read_numbers(cells: pa.Array, name: str, decimal: str, request: Request) -> 
     filled = edges[1:] > edges[:-1]
     # Markers and other words seldom end in a digit, and are few enough to read one by one.
     regular = filled & (content.take(edges[1:] - 1) - np.uint8(48) < 10)
-    if request.is_training and (not regular.any() or _has_codes(cells)):
+    if request.is_training and not regular.any():
         return None
     plain = cells if regular.all() else arrow.packed(edges, content, regular)
     values, n_formatted = _cast(plain) if decimal in ("", ".") else None, 0
     if values is None and decimal:
         plain, n_formatted = _unformatted(plain, decimal)
         values = _cast(plain)
+    if request.is_training and (values is None or _has_codes(edges, content)):
+        return None
     rows = np.flatnonzero(filled & ~regular)
     markers, n_markers = [], 0
     if len(rows):
@@ -75,9 +77,8 @@ def read_numbers(cells: pa.Array, name: str, decimal: str, request: Request) -> 
     return None if values is None else Numbers(values)
 
 
-def _has_codes(cells: pa.Array) -> bool:
+def _has_codes(edges: Ints, content: Array) -> bool:
     """Whether a cell has a leading zero, as 007 does."""
-    edges, content = arrow.unpacked(cells)
     first = content.take(edges[:-1], mode="clip")
     starts = edges[:-1] + ((first == ord("-")) | (first == ord("+")))
     zeros = starts[(content.take(starts, mode="clip") == ord("0")) & (starts + 1 < edges[1:])]
@@ -89,9 +90,8 @@ def _unformatted(cells: pa.Array, decimal: str) -> tuple[pa.Array | None, int]:
     if decimal == DOUBTFUL:
         in_doubt = arrow.holds(cells, ".") and _matches(cells, FORMATS[","]).any()
         return None if in_doubt else cells, 0
-    # The bytes stand for the no-break spaces, which start with them.
-    marks = [mark for mark in ",.' \xc2\xe2" if mark != decimal]
-    groups = [mark for mark in marks if arrow.holds(cells, mark)]
+    # The last two are the first bytes of the no-break spaces.
+    groups = arrow.holds(cells, ",.' \xc2\xe2".replace(decimal, ""))
     if not groups and not (decimal == "," and arrow.holds(cells, ",")):
         return cells, 0
     formatted = _matches(cells, FORMATS[decimal])
@@ -107,7 +107,11 @@ def _matches(cells: pa.Array, pattern: str) -> Flags:
 
 
 def _cast(cells: pa.Array | None) -> Floats | None:
+    if cells is None:
+        return None
     try:
-        return None if cells is None else arrow.to_numpy(cells.cast(pa.float64()))
+        if len(cells) > _MOST_WORDS:  # Arrow is slow to fail, as it tries every cell.
+            cells.slice(0, 16).cast(pa.float64())
+        return arrow.to_numpy(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None

@@ -29,6 +29,7 @@ from treegen.errors import TreegenError, counted
 BLOCK_BYTES = 2**22
 _SEPARATORS = ",;\t|"
 _SAMPLED_CHARACTERS = 2**16
+_FEWEST_SAMPLED_LINES = 8
 _LONGEST_CELL = 2**28
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -45,8 +46,8 @@ def open_csv(file: TableFile, request: Request) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     skipped = (file.header_line or 1) - 1
     with _lines(file, skipped) as text:
-        lines = list(islice(text, MOST_TITLE_ROWS))
-        lines += text.readlines(_SAMPLED_CHARACTERS)
+        lines = text.readlines(_SAMPLED_CHARACTERS)
+        lines += islice(text, max(0, _FEWEST_SAMPLED_LINES - len(lines)))
     for number, line in enumerate(lines, skipped + 1):
         if _UNDECODED.search(line) or ("\0" in line and number == skipped + 1):
             raise _undecodable(file, f"Line {number:,} of {file}")
@@ -54,8 +55,10 @@ def open_csv(file: TableFile, request: Request) -> Grid:
         below = f" from line {skipped + 1:,} on" * bool(skipped)
         raise TreegenError(f"{file} is empty{below}. It needs a line of column names, then rows.")
 
+    blank = next(index for index, line in enumerate(lines) if line.strip())
+
     def header_by(separator: str) -> tuple[tuple[int, bool, int, int], int, str]:
-        rows = list(_reader(lines[:MOST_TITLE_ROWS], separator))
+        rows = list(_reader(lines[: blank + MOST_TITLE_ROWS], separator))
         index, found = find_header(rows[:1] if file.header_line else rows, request.expected)
         width = len(rows[index])
         fitting = sum(len(row) == width for row in rows[index:])
@@ -152,7 +155,7 @@ def _arrow_blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
 
 def _may_hold_rows(texts: pa.Array, layout: _Layout) -> bool:
     """Whether a cell could be rows that an unclosed quote swallowed, which Arrow allows."""
-    if not (arrow.holds(texts, "\n") or arrow.holds(texts, "\r")):
+    if not arrow.holds(texts, "\r\n"):
         return False
     is_broken = arrow.to_numpy(pc.match_substring_regex(texts, "[\r\n]"))
     counts = arrow.to_numpy(pc.count_substring(texts, layout.separator))

@@ -82,6 +82,8 @@ def read_column(source: Any, name: str) -> Column:
     if not isinstance(source, nw.Series) and nw.dependencies.is_pandas_series(source):
         if isinstance(source.dtype, np.dtype) and source.dtype.kind in "biuf":
             return Numbers(source.values)
+        if source.dtype.kind == "f":
+            return Numbers(source.to_numpy(float, na_value=np.nan))
         try:
             codes, distinct = source.factorize()
         except TypeError:
@@ -122,6 +124,11 @@ def _from_series(series: "nw.Series[Any]", name: str) -> Column:
 
 
 def _from_values(values: list[Any], name: str, declared: bool = False) -> Column:
+    kinds = set(map(type, values))
+    if not declared and float in kinds and kinds <= {float, type(None)}:
+        return Numbers(np.array(values, float))
+    if not declared and kinds == {int} and (whole := np.array(values)).dtype.kind == "i":
+        return Numbers(whole)
     index: dict[Any, int] = {}
     try:
         codes = np.array([index.setdefault(value, len(index)) for value in values], int)

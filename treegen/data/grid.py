@@ -1,6 +1,7 @@
 """Rows of text cells, from a CSV file or a sheet, turned into tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -19,6 +20,8 @@ from treegen.data.spelling import is_total
 Block = list[pa.Array]  # Some rows, as an array of texts for each column.
 
 _CELLS_PER_BLOCK = 2**18
+_FEWEST_SHARED_ROWS = 2**14
+_MOST_THREADS = 4
 _EMPTY_LEFT_OUT = "Passed over {rows} of empty cells."
 _EMPTY_KEPT = "Read {rows} of empty cells as having every value missing."
 
@@ -43,42 +46,46 @@ def read_grid(grid: Grid, request: Request, size: int | None) -> Iterator[Table]
     as_text = matching(request.as_text, names)
     target = matching([request.target] if request.target else [], names)
 
-    def table(cells: Iterable[pa.Array], rows: Ints) -> Table:
+    def table(pieces: list[list[pa.Array]], rows: Ints) -> Table:
+        """`pieces` holds each wanted column's texts, and is emptied as they are read."""
+
         def place(row: int) -> str:
             return grid.place(int(rows[row]))
 
-        columns: dict[str, Column] = {}
-        for name, texts in zip(wanted.values(), cells, strict=True):
-            column: Column | None = None
+        def read(name: str, own: list[pa.Array]) -> Column:
+            texts = arrow.joined(own)
+            own.clear()
             if name not in as_text and (name not in target or _is_varied(texts)):
-                column = read_numbers(texts, name, grid.decimal, request)
-            if column is None:
-                column = replace(read_levels(texts), decimal=grid.decimal, place=place)
-            if name or name not in columns or not column.gaps().all():
+                numbers = read_numbers(texts, name, grid.decimal, request)
+                if numbers is not None:
+                    return numbers
+            return replace(read_levels(texts), decimal=grid.decimal, place=place)
+
+        # Arrow lets go of the interpreter's lock, so long columns are worth a thread each.
+        each = pool.map if len(rows) >= _FEWEST_SHARED_ROWS and pa.cpu_count() > 1 else map
+        columns: dict[str, Column] = {}
+        for name, column in zip(wanted.values(), each(read, wanted.values(), pieces), strict=True):
+            if name not in columns or not column.gaps().all():  # Several may have no name.
                 columns[name] = column
         return Table(names, columns, len(rows), grid.source, from_file=True, place=place)
 
-    parts = _filled_rows(grid, names, list(wanted), request)
-    if size is None:
-        kept: list[list[pa.Array]] = [[] for _ in wanted]
-        numbers = [np.zeros(0, int)]
-        for block, rows in parts:
-            numbers.append(rows)
-            for pieces, texts in zip(kept, block, strict=True):
-                pieces.append(texts)
-        # Each column's text is freed as soon as it is read.
-        kept.reverse()
-        whole = table((arrow.joined(kept.pop()) for _ in wanted), np.concatenate(numbers))
-        pa.default_memory_pool().release_unused()
-        yield whole
-        return
-    is_empty = True
-    for block, rows in parts:
-        for start in range(0, len(rows), size):
-            is_empty = False
-            yield table((texts.slice(start, size) for texts in block), rows[start : start + size])
-    if is_empty:
-        yield table((arrow.joined([]) for _ in wanted), np.zeros(0, int))
+    kept: list[list[pa.Array]] = [[] for _ in wanted]
+    numbers = [np.zeros(0, int)]
+    is_given = False
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        for block, rows in _filled_rows(grid, names, list(wanted), request):
+            if size is None:
+                numbers.append(rows)
+                for own, texts in zip(kept, block, strict=True):
+                    own.append(texts)
+                continue
+            for start in range(0, len(rows), size):
+                is_given = True
+                yield table([[t.slice(start, size)] for t in block], rows[start : start + size])
+        if not is_given:
+            whole = table(kept, np.concatenate(numbers))
+            pa.default_memory_pool().release_unused()
+            yield whole
 
 
 def _is_varied(texts: pa.Array) -> bool:

@@ -11,6 +11,7 @@ from treegen.data.spelling import DOUBTFUL, FORMATS, is_marker, read_number
 MOST_TITLE_ROWS = 60
 Rows = Sequence[Sequence[str]]
 
+_ENOUGH = 3  # One stray 12,5 must not decide what every 1,234 means.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FRACTION = {".": re.compile(rf"{FORMATS['.']}|[+-]?\d*\.\d+"), ",": re.compile(FORMATS[","])}
 
@@ -41,15 +42,16 @@ def find_decimal(rows: Rows, separator: str) -> str:
     for column in zip_longest(*rows, fillvalue=""):
         cells = {cell.strip() for cell in set(column)}
         for mark, pattern in _FRACTION.items():
+            if votes[mark] >= _ENOUGH:
+                continue
             marked = [cell for cell in cells if mark in cell and pattern.fullmatch(cell)]
             clear = sum(not _EITHER.fullmatch(cell) for cell in marked)
             n_doubtful += len(marked) - clear
-            if clear and votes[mark] < 3:
+            if clear:
                 others = cells.difference(marked)
                 words = [c for c in others if not is_marker(c) and read_number(c, mark) is None]
                 votes[mark] += clear * (len(words) <= len(cells) / 10)
-    # One stray 12,5 must not decide what every 1,234 means.
-    if votes[","] and not votes["."] and (votes[","] >= 3 or not n_doubtful):
+    if votes[","] and not votes["."] and (votes[","] >= _ENOUGH or not n_doubtful):
         return ","
     if votes["."] and not votes[","]:
         return "."

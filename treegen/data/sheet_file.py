@@ -21,7 +21,7 @@ def open_sheet(file: TableFile, request: Request) -> Grid:
         names = _candidates(book, file)
         best: tuple[int, Grid, str] | None = None
         for name in names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             found, grid, note = _grid(sheet, file, request)
             if best is None or found > best[0]:
                 best = found, grid, note

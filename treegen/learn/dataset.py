@@ -279,7 +279,8 @@ def _read_weights(
     if by_row is not None:
         column = _side_column(table, by_row, "sample_weight column")
         given = to_numbers(column, "sample_weight")
-        weights = given if weights is None else given * weights
+        with np.errstate(over="ignore", invalid="ignore"):
+            weights = given if weights is None else given * weights
     if weights is not None and not (valid := (weights >= 0) & (weights < 1e300)).all():
         row = int(np.argmin(valid))
         raise TreegenError(

@@ -38,7 +38,9 @@ def read_training_table(
             source = replace(source, **unset)
     elif given:
         raise TreegenError(f"{next(iter(given))} applies only to a file. Leave it out.")
-    request = Request(as_text=as_text, skip=options.exclude, target=target)
+    weight = options.sample_weight if isinstance(options.sample_weight, str) else None
+    skip = [name for name in options.exclude if name != weight]
+    request = Request(as_text=as_text, skip=skip, target=target)
     request.markers.add(options.missing)
     (table,) = read_batches(source, request)
     if table.from_file and table.n_rows > 2 and _ends_in_totals(table):
