@@ -164,12 +164,20 @@ def test_ctrl_c_keeps_the_earlier_file(folder, monkeypatch):
 
 
 def test_a_closed_pipe_ends_the_command_quietly(folder):
-    (folder / "t.csv").write_text(TEXT + TEXT.partition("\n")[2] * 1000, "utf-16")
-    command = [*COMMAND, "predict", "m.json", "t.csv", "--encoding", "utf-16"]
+    (folder / "t.csv").write_text(TEXT + TEXT.partition("\n")[2] * 100)
+    command = [*COMMAND, "predict", "m.json", "t.csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"prediction\n"
         process.stdout.close()
         assert (process.wait(120), b"rror" in process.stderr.read()) == (141, False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_early_error_ends_the_command_while_it_reads_ahead(encoding, folder):
+    text = TEXT.replace("39.1", "oops", 1) + TEXT.partition("\n")[2] * 3000
+    (folder / "t.csv").write_text(text, encoding)
+    command = [*COMMAND, "predict", "m.json", "t.csv", "--encoding", encoding]
+    assert subprocess.run(command, capture_output=True, timeout=120).returncode == 2
 
 
 def written(**columns):

@@ -116,8 +116,9 @@ def _undecodable(file: TableFile, where: str) -> TreegenError:
 
 def _blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
     done = 0
-    if not layout.has_padded_quotes:
-        with contextlib.suppress(pa.ArrowException, OSError, UnicodeError):
+    # Arrow would decode other encodings by calling Python from a thread, which can hang at exit.
+    if _is_utf8(file) and not layout.has_padded_quotes:
+        with contextlib.suppress(pa.ArrowException, OSError):
             for block in _arrow_blocks(file, layout):
                 if any(_may_hold_rows(texts, layout) for texts in block):
                     break
@@ -136,7 +137,6 @@ def _arrow_blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
         block_size=BLOCK_BYTES * (1 + min(len(names) // 1000, 3)),
         skip_rows=layout.header_lines,
         column_names=names,
-        encoding="utf8" if _is_utf8(file) else file.encoding,
     )
     parsing = pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True)
     as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))

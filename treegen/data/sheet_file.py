@@ -29,8 +29,8 @@ def open_sheet(file: TableFile, request: Request) -> Grid:
                 break
     except (calamine.CalamineError, OSError) as error:
         raise TreegenError(
-            f"Cannot read {file} as a workbook: {error}. Unpack it if it is an archive, or save it "
-            "again as .xlsx with no password."
+            f"Cannot read {file} as a workbook: {error}. Unpack it if it is an archive, or save "
+            "the table alone as .xlsx with no password."
         ) from None
     if best is None or best[0] < 0:
         where = str(file) if file.sheet is None or best is None else best[1].source
