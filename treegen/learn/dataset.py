@@ -93,7 +93,7 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
             f"{suggestion(name, table.names)}"
         )
     target_name = _name_of(target) if named is None else named
-    outcome = settle_target(_side_column(table, target, "target column"), target_name)
+    outcome = settle_target(side_column(table, target, "target column"), target_name)
     if getattr(target, "name", None) in set(table.names) - set(options.exclude):
         raise TreegenError(
             f"The data still holds the target column {target_name!r}, so the tree would just read "
@@ -166,7 +166,7 @@ def read_validation(dataset: Dataset, options: Options) -> Dataset:
         options, missing=(*options.missing, *markers), **dict.fromkeys(own)
     )
     table, request = read_training_table(data, reading, as_text, dataset.target)
-    outcome = settle_target(_side_column(table, target, "target column"), dataset.target)
+    outcome = settle_target(side_column(table, target, "target column"), dataset.target)
     if dataset.labels:
         y = category_feature(dataset.target, dataset.labels).encode(outcome)
         keep = y >= 0
@@ -212,7 +212,7 @@ def _name_of(values: object) -> str:
     return name if isinstance(name, str) and name else "label"
 
 
-def _side_column(table: Table, given: object, role: str) -> Column:
+def side_column(table: Table, given: object, role: str) -> Column:
     """A column of the table by name, or one given as values."""
     if isinstance(given, str):
         return table.column(given, role)
@@ -277,7 +277,7 @@ def _read_weights(
 ) -> Floats | None:
     weights = _class_weights(labels, y, by_class)
     if by_row is not None:
-        column = _side_column(table, by_row, "sample_weight column")
+        column = side_column(table, by_row, "sample_weight column")
         given = to_numbers(column, "sample_weight")
         with np.errstate(over="ignore", invalid="ignore"):
             weights = given if weights is None else given * weights
