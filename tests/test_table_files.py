@@ -184,6 +184,11 @@ def test_a_bad_reading_option_is_named(option, tmp_path):
     assert option[2:8] in run.err
 
 
+def test_a_reading_option_needs_a_table(tmp_path):
+    EXPECTED.save(tmp_path / "m.json")
+    assert "--sheet describes a table" in cli("rules", tmp_path / "m.json", "--sheet", 2).err
+
+
 def test_a_config_file_says_how_to_read(tmp_path):
     config = written(tmp_path, "target: y\nencoding: gbk\nmissing: [-1]\nprune: none\n", "c.yaml")
     file = written(tmp_path, "x,y\n1,是\n2,否\n-1,否\n".encode("gbk"))

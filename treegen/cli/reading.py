@@ -7,6 +7,7 @@ from typing import Annotated, Any, overload
 from cyclopts import Group, Parameter
 
 from treegen.data import TableFile
+from treegen.errors import TreegenError
 
 DataFile = Annotated[
     Path, Parameter(help="A CSV, TSV, gzip, Parquet or Excel file, or - to pipe one.")
@@ -39,6 +40,9 @@ class Reading:
         options = {
             field.name: given[field.name] for field in fields(Reading) if field.name in given
         }
+        if path is None and options:
+            option = next(iter(options)).replace("_", "-")
+            raise TreegenError(f"--{option} describes a table. Give one with --data.")
         return None if path is None else TableFile(path, **options)
 
     def given(self) -> dict[str, Any]:

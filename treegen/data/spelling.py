@@ -76,6 +76,15 @@ def typed(text: str) -> Value:
     return number if repr(number) == text else text
 
 
+def whole_as_int(value: Value) -> Value:
+    """A float as a category: an integer if it is exactly one, and text if it is not finite."""
+    if not isinstance(value, float):
+        return value
+    if not math.isfinite(value):
+        return str(value)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 def to_numbers(column: Column, name: str, remedy: str = "") -> Floats:
     """A column as floats, with NaN for gaps. Text that is no number is an error."""
     if isinstance(column, Numbers):

@@ -11,7 +11,7 @@ import numpy as np
 from treegen.data.columns import Column, Levels, Numbers, Value
 from treegen.data.markers import MISSING
 from treegen.data.notes import Notes
-from treegen.data.spelling import is_marker, loosely, read_number, to_numbers, typed
+from treegen.data.spelling import is_marker, loosely, read_number, to_numbers, typed, whole_as_int
 from treegen.errors import listing
 
 _FEW_LEVELS = 20
@@ -55,7 +55,7 @@ def as_numbers(column: Column, name: str, notes: Notes) -> Numbers:
 def as_categories(column: Column) -> Levels:
     if isinstance(column, Numbers):
         column = column.as_levels()
-        return column.renamed([_whole_as_int(level) for level in column.levels])
+        return column.renamed([whole_as_int(level) for level in column.levels])
     counts = column.counts().tolist()
     if not any(isinstance(v, str) and v and n for v, n in zip(column.levels, counts, strict=True)):
         return column.renamed([None if level == "" else level for level in column.levels])
@@ -134,7 +134,7 @@ def settle_target(column: Column, name: str) -> Column:
         kinds = {type(label) for label in labels if label is not None}
         # Where 1 and 1.0 both appear, they are one label.
         if kinds == {int, float} and len(set(labels) - {None}) < len(labels) - labels.count(None):
-            labels, kinds = [None if v is None else _whole_as_int(v) for v in labels], {int}
+            labels, kinds = [None if v is None else whole_as_int(v) for v in labels], {int}
         # Where the comma is the decimal mark, 1.234 is not what Python makes of it.
         if kinds == {int} or (kinds == {float} and column.decimal in ("", ".")):
             return replace(column.renamed(labels), from_file=False)
@@ -198,13 +198,3 @@ def _with_one_unit(texts: list[str]) -> list[str]:
     """The texts such as `39.1 mm`, if all have the same unit."""
     found = [match for match in map(_WITH_UNIT.fullmatch, texts) if match]
     return [match[0] for match in found] if len({m["unit"].strip() for m in found}) == 1 else []
-
-
-def _whole_as_int(value: Value) -> Value:
-    if isinstance(value, float) and not np.isfinite(value):
-        return str(value)
-    return (
-        int(value)
-        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-        else value
-    )

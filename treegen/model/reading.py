@@ -10,7 +10,14 @@ from treegen.data import read_batches
 from treegen.data.columns import CellError, Column, Levels, Numbers, Table, Value
 from treegen.data.notes import Notes
 from treegen.data.request import Request
-from treegen.data.spelling import is_marker, loosely, read_number, read_scalar, to_numbers
+from treegen.data.spelling import (
+    is_marker,
+    loosely,
+    read_number,
+    read_scalar,
+    to_numbers,
+    whole_as_int,
+)
 from treegen.model.schema import UNSEEN, Feature
 
 _RESAVED = re.compile(r"true|false|-?\d+\.0", re.IGNORECASE)
@@ -54,7 +61,7 @@ def read_for(
     for feature in chosen:
         found = request.markers.found.get(feature.name, ())
         unknown = [marker for marker in found if not _is_gap_to_code(feature, marker)]
-        request.notes.add(_UNKNOWN_TO_CODE, feature.name, len(unknown), map(_shown, unknown))
+        request.notes.add(_UNKNOWN_TO_CODE, feature.name, len(unknown), map(whole_as_int, unknown))
     request.notes.report()
 
 
@@ -86,11 +93,7 @@ def _note(notes: Notes, wording: str, feature: Feature, column: Levels, codes: l
     if codes:
         counts = column.counts()
         values = [column.levels[code] for code in codes if counts[code]]
-        notes.add(wording, feature.name, counts[codes].sum(), map(_shown, values))
-
-
-def _shown(value: Value) -> Value:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        notes.add(wording, feature.name, counts[codes].sum(), map(whole_as_int, values))
 
 
 def respelled(feature: Feature, column: Column, notes: Notes) -> Column:
