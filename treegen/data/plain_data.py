@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from treegen.data.spelling import typed
-from treegen.data.unfolding import bounded_events, sound_pickle
+from treegen.data.unfolding import bounded_events, sound_pickle, too_deep
 from treegen.errors import TreegenError
 from treegen.files import FilePath, read_bytes
 from treegen.limits import MOST_NESTING
@@ -50,7 +50,7 @@ def read_json(text: str, source: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique)
     except RecursionError:
-        raise _too_deep(source) from None
+        raise too_deep(source) from None
     except TreegenError:
         raise
     except ValueError as error:
@@ -76,7 +76,7 @@ def read_yaml(text: str, source: str, lines: Lines | None = None) -> Any:
             if isinstance(event, yaml.CollectionStartEvent):
                 open_nodes.append((event, [], []))
                 if len(open_nodes) > MOST_NESTING:
-                    raise _too_deep(source)
+                    raise too_deep(source)
             elif isinstance(event, yaml.CollectionEndEvent):
                 start, items, starts = open_nodes.pop()
                 is_mapping = isinstance(start, yaml.MappingStartEvent)
@@ -145,13 +145,6 @@ def _put(mapping: dict[Any, Any], key: Any, value: Any, source: str) -> None:
     if key in mapping:
         raise TreegenError(f"{source} has the key {key!r} twice in one mapping. Remove one.")
     mapping[key] = value
-
-
-def _too_deep(source: str) -> TreegenError:
-    return TreegenError(
-        f"{source} is nested too deeply, past the limit of {MOST_NESTING:,}. "
-        "Save the tree with model.save instead."
-    )
 
 
 class _Dtype:

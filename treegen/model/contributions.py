@@ -52,7 +52,7 @@ _known: WeakKeyDictionary[Model, Credits] = WeakKeyDictionary()
 
 def contributions(model: Model, data: object) -> Contributions:
     credits = credits_of(model)
-    encoded = model._encode(data)
+    encoded = model.encoded(data)
     values = np.empty((encoded[2], len(model.base), len(model.used_features)))
     for rows, batch in _batches(model, credits, *encoded):
         values[rows] = batch
@@ -64,7 +64,7 @@ def in_batches(
 ) -> Iterator[tuple[slice, Contributions]]:
     """The contributions of one run of rows after another, each of about 16 MB."""
     credits = credits or credits_of(model)
-    for rows, batch in _batches(model, credits, *model._encode(data)):
+    for rows, batch in _batches(model, credits, *model.encoded(data)):
         yield rows, Contributions(credits.baseline, batch)
 
 

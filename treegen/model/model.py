@@ -72,7 +72,7 @@ class Model(Record):
 
     def scores(self, data: object, *, threads: int | None = None) -> Floats:
         """Each row's sums before any link function, with a column for each score."""
-        forest, rows, n_rows = self._encode(data)
+        forest, rows, n_rows = self.encoded(data)
         scores = np.tile(np.array(self.base, self.precision), (n_rows, 1))
         walk.walk(forest, rows, scores, np.empty((n_rows, 0), np.uint32), threads)
         totals: Floats = scores.astype(float, copy=False)
@@ -82,7 +82,7 @@ class Model(Record):
 
     def leaves(self, data: object, *, threads: int | None = None) -> Ints:
         """The leaf that each row reaches in each tree. Leaves are numbered across the trees."""
-        forest, rows, n_rows = self._encode(data)
+        forest, rows, n_rows = self.encoded(data)
         leaves = np.empty((n_rows, len(self.trees)), np.uint32)
         walk.walk(forest, rows, np.empty((n_rows, 0)), leaves, threads)
         return leaves
@@ -160,7 +160,8 @@ class Model(Record):
             )
         return [table.column(names[index]) for index in self.used_features]
 
-    def _encode(self, data: object) -> tuple[walk.Forest, Floats | list[Array], int]:
+    def encoded(self, data: object) -> tuple[walk.Forest, Floats | list[Array], int]:
+        """The trees and the rows as the walk takes them, and the number of rows."""
         if (
             type(data) is np.ndarray
             and data.dtype.kind in "fiu"

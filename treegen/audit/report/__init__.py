@@ -16,7 +16,7 @@ from treegen.compiler.rules import RuleList
 from treegen.data.columns import Table
 from treegen.errors import TreegenError, suggestion
 from treegen.importers import open_source
-from treegen.learn.dataset import side_column as side_column
+from treegen.learn.target_column import side_column
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.model.tree import LEAF
