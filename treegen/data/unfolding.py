@@ -16,6 +16,13 @@ from treegen.errors import TreegenError
 _FREE_CHARACTERS = 10_000_000
 
 
+def too_deep(source: str) -> TreegenError:
+    return TreegenError(
+        f"{source} is nested too deeply, past the limit of {limits.MOST_NESTING:,}. "
+        "Save the tree with model.save instead."
+    )
+
+
 def _require_few_repeats(repeated: int, written: int, source: str, means: str) -> None:
     if repeated > (most := limits.most_repeats(written, _FREE_CHARACTERS)):
         raise TreegenError(
@@ -111,10 +118,7 @@ def _follow(stream: io.BytesIO, length: int, source: str) -> Iterator[None]:
             whole.size += sum(part.size for part in parts)
             whole.depth = max([whole.depth, *(part.depth + 1 for part in parts)])
             if whole.depth > limits.MOST_NESTING:
-                raise TreegenError(
-                    f"{source} is nested too deeply, past the limit of {limits.MOST_NESTING:,}. "
-                    "Save the tree with model.save instead."
-                )
+                raise too_deep(source)
             stack += [whole] * len(step.stack_after)
         elif step.stack_after:
             stack.append(_Item(1 + len(argument) if isinstance(argument, Sized) else 1))
