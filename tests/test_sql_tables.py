@@ -156,6 +156,16 @@ def test_a_view_of_a_table_in_a_schema(dialect):
     ]
 
 
+@pytest.mark.parametrize("table", ['"my.`""t"', 'main."my.`""t"', '`main`.`my.``"t`'])
+def test_a_quoted_part_of_a_name_may_hold_dots(table):
+    with database("sqlite") as db:
+        db.execute("""CREATE TABLE "my.`""t" AS SELECT 1 AS x, 'b' AS c""")
+        db.score(TREE, table=table, shape="view")
+        assert db.run('SELECT prediction FROM "my.`""t_scored"') == [{"prediction": "B"}]
+    assert treegen.verify(TREE, "sql", table=table).ok
+    assert "source('a.b', 'c')" in treegen.export(TREE, "sql", shape="dbt", table='"a.b".c')
+
+
 @on()
 def test_a_bare_case(dialect):
     case = treegen.export(TREE, "sql", dialect=dialect, shape="case")

@@ -11,10 +11,19 @@ from treegen.targets.common import PADDING, PADDING_PATTERN
 
 # Stands for a line break inside a name until the layout is done, so that it is not indented.
 NAME_BREAK = "\0"
+_NAME_PART = re.compile(r'(?:(["`])((?:\1\1|(?!\1).)*+)\1|([^.]*))\.', re.DOTALL)
 _DECIMAL = "([0-9]+([.][0-9]*)?|[.][0-9]+)(e[+-]?[0-9]+)?"
 _WORD = "true|false"
 _NUMERAL = f"[+-]?({_DECIMAL}|inf|infinity)"
 _PADDING = PADDING_PATTERN.replace("{Z}", "Z")  # Braces would be taken for a format's.
+
+
+def name_parts(name: str) -> list[str]:
+    """The parts of `schema.table`. One in double quotes or backticks may hold dots."""
+    return [
+        quoted.replace(quote * 2, quote) if quote else bare
+        for quote, quoted, bare in _NAME_PART.findall(name + ".")
+    ]
 
 
 def _padded(pattern: str, padding: str = _PADDING) -> str:
@@ -105,8 +114,9 @@ class Dialect:
         escaped = name.replace(self.quote, self.quote * 2).replace("\n", NAME_BREAK)
         return self.quote + escaped + self.quote
 
-    def qualified(self, name: str) -> str:
-        return ".".join(map(self.identifier, name.split(".")))
+    def qualified(self, name: str, suffix: str = "") -> str:
+        *places, last = name_parts(name)
+        return ".".join(map(self.identifier, [*places, last + suffix]))
 
     def double(self, value: float) -> str:
         return self.typed.format(x=self.number(value))

@@ -8,7 +8,7 @@ from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import NAME_BREAK, Dialect
+from treegen.targets.dialects import NAME_BREAK, Dialect, name_parts
 from treegen.targets.sql.options import Request
 from treegen.targets.sql.query import Query
 
@@ -33,6 +33,8 @@ def export_sql(
     # Spark substitutes ${...} in comments too.
     header = [line.replace("${", r"$\u007b") for line in header]
     source = dialect.qualified(table)
+    if request.shape == "view":
+        view = dialect.qualified(table, "_scored") if view is None else dialect.qualified(view)
     if request.shape == "dbt":
         header, body = list(map(_inert_in_jinja, header)), _inert_in_jinja(body)
         source = _dbt_source(table)
@@ -42,9 +44,7 @@ def export_sql(
         dialect=dialect,
         settings=settings,
         shape=request.shape,
-        view=dialect.qualified(f"{table}_scored" if view is None else view)
-        if request.shape == "view"
-        else "",
+        view=view,
         body=body,
     )
     return code.replace(_TABLE, source).replace(NAME_BREAK, "\n")
@@ -94,7 +94,7 @@ def _inert_in_jinja(text: str) -> str:
 
 
 def _dbt_source(table: str) -> str:
-    parts = table.split(".")
+    parts = name_parts(table)
     if len(parts) > 2:
         raise TreegenError(
             f"dbt has no table {table!r}. Name a model, or a source as SOURCE.TABLE."
