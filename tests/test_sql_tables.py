@@ -93,6 +93,27 @@ def test_a_misspelt_column_is_an_error(dialect):
                 db.score(tree, outputs=outputs)
 
 
+HIDDEN = {"sqlite": "OID", "postgres": "xmin", "mysql": "_rowid", "clickhouse": "_table"}
+
+
+@on("sqlite", "duckdb", "postgres", "mysql", "clickhouse")
+@pytest.mark.parametrize("outputs", ["prediction", "prediction,rule"])
+def test_a_hidden_column_never_stands_in_for_a_feature(dialect, outputs):
+    name, wide = HIDDEN.get(dialect, "rowid"), "C"
+    for index in range(9):  # A tree this wide reads its columns in another way.
+        wide = {f"c{index}": {"<= 1": "B", "> 1": wide}}
+    tree = {name: {"a": "A", "b": wide}}
+    with database(dialect) as db:
+        key = "INT PRIMARY KEY" if dialect == "mysql" else "INT"
+        db.create({f"c{index}": key if index == 0 else "INT" for index in range(9)}, [[0] * 9])
+        with pytest.raises(Broken, match=name):
+            db.score(tree, outputs=outputs)
+    if dialect != "postgres":  # Only its views can have such a column.
+        assert treegen.verify(tree, dialect=dialect, explain=outputs != "prediction").ok
+    with pytest.raises(treegen.TreegenError, match=f"hidden column '{name}'"):
+        treegen.export(tree, "sql", dialect=dialect, shape="case")
+
+
 @on()
 def test_text_that_is_no_number_is_an_error(dialect):
     with database(dialect) as db:

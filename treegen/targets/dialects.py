@@ -93,6 +93,7 @@ class Dialect:
     exp_raises: bool = False  # Whether EXP is an error where it overflows or underflows.
     ignores_case: bool = True
     bad_name: str = r"\0"  # Matches in the names that the engine cannot take.
+    hidden: str = ""  # Matches the columns that it gives a table which has none of that name.
     longest_name: int = 2**31  # In bytes.
     nesting: int = 24  # The most CASEs inside each other.
     most_stages: int = 2**31
@@ -150,6 +151,7 @@ _SQLITE = Dialect(
     to_float32="({x} * 536870913 - ({x} * 536870913 - {x}))",  # Veltkamp's split, by 2^29 + 1.
     number=literals.sqlite_number,
     greatest="MAX",
+    hidden="rowid|oid|_rowid_",
     nesting=9,  # SQLite 3.40's parser holds 18, less what the query around them takes.
     fence="LIMIT -1 OFFSET 0",
 )
@@ -180,6 +182,7 @@ _DUCKDB = Dialect(
     to_float32="CAST(CAST({x} AS FLOAT) AS DOUBLE)",
     float32="FLOAT",
     short_sums=True,
+    hidden="rowid|filename|file_index|file_row_number",
     infinity="CAST('Infinity' AS DOUBLE)",
     # Text is parsed far faster than a list of literals.
     arrays=Arrays(
@@ -244,6 +247,7 @@ _POSTGRES = Dialect(
     fence="OFFSET 0",
     exp_raises=True,
     ignores_case=False,
+    hidden="ctid|tableoid|[xc]m(in|ax)",
     longest_name=63,
     settings=("SET jit = off",),
     why_settings="Compiling a query this large takes far longer than running it.",
@@ -281,6 +285,7 @@ _MYSQL = Dialect(
     float32_step="CAST({x} AS FLOAT)",
     exp_raises=True,
     bad_name=r"[\0\U00010000-\U0010ffff]|\s$",
+    hidden="_rowid",
     longest_name=192,
     most_stages=58,  # A query joins 61 tables at most.
 )
@@ -311,6 +316,8 @@ _CLICKHOUSE = Dialect(
     log1p="log1p({x})",
     infinity="inf",
     whole_row="*",
+    hidden=r"_(part\w*|(block|row|disk)_\w+|table|database|shard_num|sample_factor"
+    "|path|file|size|time|etag)",
     arrays=Arrays(count="({x})", mapped="arrayMap({item} -> {body}, {x})"),
     ignores_case=False,
     settings=(
@@ -348,6 +355,7 @@ _SPARK = Dialect(
     whole_row="STRUCT({x}.*) AS {x}",
     resume="NANVL({x}, {x})",  # Spark does not inline a column that is named twice.
     bad_name=r"\0|\$\{",
+    hidden="_metadata",
     settings=(
         "SET spark.sql.codegen.wholeStage = false",
         "SET spark.sql.codegen.factoryMode = NO_CODEGEN",

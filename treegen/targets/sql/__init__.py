@@ -63,10 +63,15 @@ def _select(query: Query, model: Model, dialect: Dialect, request: Request) -> s
     features = {
         dialect.identifier(model.features[i].name): model.features[i] for i in model.used_features
     }
+    table = _TABLE
+    # `*` leaves hidden columns out. In SQLite it does not, so its template has a check of its own.
+    if query.hidden and dialect.layout != "subquery":
+        table = f"(SELECT *\n  FROM {_TABLE} AS {query.stages.row})"
     return common.render(
         f"sql/{_TEMPLATES.get(dialect.layout, dialect.layout)}.sql.j2",
         dialect=dialect,
-        table=_TABLE,
+        table=table,
+        hidden=list(map(dialect.identifier, query.hidden)),
         row=query.stages.row,
         keep=None if request.keep is None else list(map(dialect.identifier, request.keep)),
         inputs=query.inputs,

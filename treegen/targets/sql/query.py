@@ -1,5 +1,6 @@
 """The stages and the output columns that answer a request."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import product
 from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Leaf
+from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
 from treegen.targets.dialects import Dialect
@@ -38,6 +40,12 @@ class Query:
         require_distinct(used, dialect)
         require_distinct([*(used if request.keep is None else request.keep), *self.names], dialect)
 
+        self.hidden = [name for name in used if re.fullmatch(dialect.hidden, dialect.folded(name))]
+        if self.hidden and request.shape == "case":
+            raise TreegenError(
+                f"{dialect.name} has a hidden column {self.hidden[0]!r}, which a bare CASE would "
+                "read if the table lacked that column. Use --shape select, or rename it."
+            )
         self.stages = Stages(dialect, [*model.feature_names, *self.names, *(request.keep or ())])
         self.inputs: Columns = {}
         self.packed = ""  # In SQLite, one tree's leaves hold all the outputs, as JSON.
@@ -63,8 +71,9 @@ class Query:
     def _variables(self, request: Request) -> dict[int, str]:
         """What the trees call each feature. Those that are read first go into `inputs`."""
         dialect, variables = self._dialect, {}
-        # The JSON tables of SQLite and MySQL have columns that a bare name could pick up.
-        is_joined = dialect.layout == "subquery" and len(self.names) > 1
+        # The JSON tables of SQLite and MySQL have columns that a bare name could pick up, and
+        # each of SQLite's subqueries has hidden ones.
+        is_joined = dialect.layout == "subquery" and (len(self.names) > 1 or bool(self.hidden))
         is_joined |= dialect.layout == "json_table" and request.shape != "case"
         prefix = f"{self.stages.row}." if is_joined else ""
         for index, reading in readings(self._model, dialect, prefix).items():
