@@ -1,3 +1,4 @@
+import ast
 import collections
 import json
 import os
@@ -217,3 +218,11 @@ def test_a_yaml_error_shows_the_character(tmp_path):
     (tmp_path / "t.yaml").write_text("x:\n\ta: b\n")
     with pytest.raises(treegen.TreegenError, match=r"line 2, column 1, in '\\ta: b'"):
         treegen.load(tmp_path / "t.yaml")
+
+
+@pytest.mark.parametrize("label", ["yes", "it's 2.5", 7, 2.5])
+def test_a_bare_leaf_is_refused_with_a_tree_that_loads(label):
+    with pytest.raises(treegen.TreegenError, match="tree of one leaf") as refusal:
+        treegen.load(treegen.train({"x": [1, 2]}, [label] * 2).to_dict())
+    advised = ast.literal_eval(str(refusal.value).rpartition("pass ")[2].rstrip("."))
+    assert treegen.load(advised).predict({"other": [0]}).tolist() == [label]

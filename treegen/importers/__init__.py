@@ -64,6 +64,9 @@ def open_source(
     """Like `load`, but a model from another library keeps the means to ask that library."""
     if task not in (None, *_TASKS):
         raise TreegenError(f"There is no task {task!r}. {suggestion(task, _TASKS)}")
+    is_word = isinstance(source, str) and not re.search(r"[/\\]|\.[A-Za-z]\w*$", source)
+    if is_word and not os.path.exists(str(source)):
+        raise TreegenError(f"{source!r} does not exist. Check the path.{_if_a_leaf(source)}")
     is_path = isinstance(source, str | os.PathLike)
     found = _read_file(Path(source), hints, allow_pickle) if is_path else source  # type: ignore[arg-type]
     found = getattr(found, "best_estimator_", found)  # A fitted search over parameters.
@@ -79,6 +82,7 @@ def open_source(
         raise TreegenError(
             f"Cannot load a {type(source).__name__}. Pass a path, a dict tree, a treegen model, "
             f"or a fitted model of {_LIBRARIES}."
+            + (_if_a_leaf(source) if isinstance(source, int | float) else "")
         )
     if task is not None:
         raise TreegenError("task applies to dict trees only. Leave it out.")
@@ -88,6 +92,11 @@ def open_source(
             "Leave them out."
         )
     return found
+
+
+def _if_a_leaf(label: object) -> str:
+    """`to_dict` gives a tree of one leaf as its bare label, which could as well be a path."""
+    return f" For a tree of one leaf, pass {{'x': {{'any': {label!r}}}}}."
 
 
 def _read_file(path: Path, hints: Hints, allow_pickle: bool) -> Any:
