@@ -226,3 +226,9 @@ def test_a_bare_leaf_is_refused_with_a_tree_that_loads(label):
         treegen.load(treegen.train({"x": [1, 2]}, [label] * 2).to_dict())
     advised = ast.literal_eval(str(refusal.value).rpartition("pass ")[2].rstrip("."))
     assert treegen.load(advised).predict({"other": [0]}).tolist() == [label]
+
+
+@pytest.mark.parametrize("hint", [{"categories": {"x": [1]}}, {"dtype": "float32"}, {"missing": 0}])
+def test_options_for_other_libraries_are_refused(hint):
+    with pytest.raises(treegen.TreegenError, match="do not apply to a dict tree"):
+        treegen.load(FISH, **hint)

@@ -22,15 +22,8 @@ _TASKS = ("classification", "regression")
 _LIBRARIES = "scikit-learn, LightGBM, XGBoost or CatBoost"
 _NO_HINTS = Hints()
 _PICKLE = (b"\x80", b"}q", b"(dp", b"ccopy_reg\n")
-_COMPRESSED = (
-    b"x\x01",
-    b"x^",
-    b"x\x9c",
-    b"x\xda",
-    b"\x1f\x8b",
-    b"BZh",
-    b"\xfd7zXZ",
-)  # As joblib does.
+# The ways in which joblib compresses: zlib at each level, gzip, bzip2 and xz.
+_COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _MODEL_FILE = re.compile(rf'"format"\s*:\s*"{storage.FORMAT}"'.encode())
 
 
@@ -77,7 +70,10 @@ def open_source(
         found = from_rules(found, str(source) if is_path else "The rule list", {})
     if not isinstance(found, Model | Original):
         if is_path or isinstance(found, Mapping):
-            hints.require_fit("")
+            if any(hint is not None for hint in hints._replace(names=None)):
+                raise TreegenError(
+                    "categories, missing and dtype do not apply to a dict tree. Leave them out."
+                )
             return from_dict(found, task, hints.names)
         raise TreegenError(
             f"Cannot load a {type(source).__name__}. Pass a path, a dict tree, a treegen model, "

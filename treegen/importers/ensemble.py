@@ -89,12 +89,6 @@ class Hints(NamedTuple):
     missing: float | None = None  # The number that stood for a gap when XGBoost was trained.
     dtype: str | None = None  # Of the numbers that the source is given.
 
-    def require_fit(self, package: str) -> None:
-        if self.dtype not in (None, "float32", "float64"):
-            raise TreegenError(f"dtype cannot be {self.dtype!r}. Use 'float32' or 'float64'.")
-        if self.missing is not None and package != "xgboost":
-            raise TreegenError("missing applies to XGBoost's models only. Leave it out.")
-
     def names_for(self, stored: Sequence[str] | None, count: int) -> Sequence[str]:
         limits.COLUMNS.check(count)
         if self.names is not None and len(self.names) != count:

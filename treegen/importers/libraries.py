@@ -133,7 +133,10 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Original:
-    hints.require_fit(ensemble.package)
+    if hints.dtype not in (None, "float32", "float64"):
+        raise TreegenError(f"dtype cannot be {hints.dtype!r}. Use 'float32' or 'float64'.")
+    if hints.missing is not None and ensemble.package != "xgboost":
+        raise TreegenError("missing applies to XGBoost's models only. Leave it out.")
     stored, count = ensemble.names, ensemble.n_columns
     if transformers:
         if not hasattr(transformers[0], "n_features_in_"):
