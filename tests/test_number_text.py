@@ -12,7 +12,7 @@ import treegen
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
 from treegen.targets import common
-from treegen.targets.c import string
+from treegen.targets.c.spelling import string
 from treegen.verification.answers import Broken
 
 OTHER, FOUND, MISSING = 0.0, 1.0, 2.0

@@ -12,10 +12,10 @@ from treegen.compiler.statements import Decision, Leaf, nodes_of
 from treegen.errors import TreegenError, listing, notify
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.c import comment, string
+from treegen.targets.c.spelling import comment, smallest_type, string
 from treegen.targets.firmware import packing, sums
 from treegen.targets.firmware.branches import Constants, branch_lines
-from treegen.targets.firmware.inputs import Inputs, smallest_type
+from treegen.targets.firmware.inputs import Inputs
 from treegen.targets.firmware.reasons import packed_reasons
 from treegen.targets.firmware.vectors import vectors
 

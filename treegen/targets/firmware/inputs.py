@@ -130,11 +130,3 @@ def _fraction(scale: object) -> Fraction:
             "such as 100 for inputs in hundredths."
         )
     return Fraction(repr(number))
-
-
-def smallest_type(*values: int) -> str:
-    """The narrowest C type that holds them all."""
-    low, high = min(values), max(values)
-    if low >= 0:
-        return next(f"uint{bits}_t" for bits in _WIDTHS if high < 1 << bits)
-    return next(f"int{bits}_t" for bits in _WIDTHS if max(~low, high) < 1 << bits - 1)

@@ -17,7 +17,7 @@ from treegen.compiler.statements import Leaf
 from treegen.errors import TreegenError
 from treegen.importers.monotone import last_at_most
 from treegen.model.model import Model
-from treegen.targets.firmware.inputs import smallest_type
+from treegen.targets.c.spelling import smallest_type
 from treegen.targets.firmware.packing import field
 
 Values = tuple[float, ...]

@@ -10,6 +10,7 @@ import numpy as np
 from treegen.compiler.mask_table import mask_starts, mask_table
 from treegen.compiler.ranks import Column, Ranked
 from treegen.compiler.walk_table import walk_table
+from treegen.targets.c.spelling import smallest_type
 
 _ARRAY_BYTES = 88 * 1024  # With frames and scores, under 96 KiB; a musl thread has 128.
 _SPILL_BYTES = 4_096  # Allowed for vectors that the compiler keeps on the stack.
@@ -53,15 +54,10 @@ def ranks_context(ranked: Ranked) -> dict[str, Any]:
         "first_leaves": list(accumulate((len(tree.leaves) for tree in ranked.trees), initial=0)),
         "values": leaves,
         "leaf_rows": leaf_rows,
-        "unsigned": unsigned,
+        "smallest_type": smallest_type,
         **batch,
         "stack": row_bytes + batch["stack"] + _SPILL_BYTES,
     }
-
-
-def unsigned(top: int) -> str:
-    """The narrowest type that holds `top`."""
-    return next(f"uint{bits}_t" for bits in (8, 16, 32) if top < 1 << bits)
 
 
 def _masks(ranked: Ranked, room: int) -> dict[str, Any] | None:

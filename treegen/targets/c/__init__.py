@@ -13,9 +13,12 @@ from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf
 from treegen.errors import TreegenError, suggestion
-from treegen.targets import c_ranks, common
-from treegen.targets.c_nodes import node_table
-from treegen.text import one_line
+from treegen.targets import common
+from treegen.targets.c.nodes import node_table
+from treegen.targets.c.ranks import is_worth_ranking, ranks_context
+from treegen.targets.c.spelling import comment, string
+
+__all__ = ["check_layout", "check_prefix", "export_c", "string"]
 
 LAYOUTS = ("auto", "branches", "nodes", "ranks")
 
@@ -25,7 +28,6 @@ _NODE_BLOCK_ROWS = 64  # Rows that walk the nodes together.
 _MOST_LEAVES_AS_BRANCHES = 20_000  # They beat any table on one row, but compile slowly.
 _LEAVES_IN_A_FUNCTION = 400
 _MOST_COMPARISONS = 4  # Larger sets are searched in a sorted array.
-_LONGEST_STRING = 4_095  # The most that C99 requires a compiler to accept.
 _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES", "UNSEEN")
 # With these prefixes, a column named `max` would redefine a macro of the C library.
 _LIBRARY_PREFIX = re.compile(
@@ -41,22 +43,6 @@ _SYNTAX = common.Syntax(
     both="{} && {}",
     not_in_passes_missing=True,
 )
-
-
-def string(text: str) -> str:
-    """A literal for the text's UTF-8 bytes, whatever character set the compiler assumes."""
-    content = text.encode()
-    if b"\0" in content or len(content) > _LONGEST_STRING:
-        raise TreegenError(
-            f"A C string cannot hold {text[:40]!r}, as it has a NUL or over {_LONGEST_STRING:,} "
-            "bytes. Rename that category or label."
-        )
-    escaped = re.sub(rb'["\\]|(?<=\?)\?', rb"\\\g<0>", content)  # `??` starts a trigraph.
-    return '"' + re.sub(rb"[^ -~]", lambda m: b"\\%03o" % m[0][0], escaped).decode() + '"'
-
-
-def comment(text: object) -> str:
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", one_line(text))
 
 
 class _Header:
@@ -239,8 +225,8 @@ def _laid_out(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
     model = rules.model
     if layout == "ranks" or (layout == "auto" and len(model.trees) > 1):
         ranked = rank_trees(rules)
-        if ranked.columns and (layout == "ranks" or c_ranks.is_worth_ranking(ranked)):
-            return c_ranks.ranks_context(ranked)
+        if ranked.columns and (layout == "ranks" or is_worth_ranking(ranked)):
+            return ranks_context(ranked)
     if layout == "branches" or (layout == "auto" and model.n_leaves <= _MOST_LEAVES_AS_BRANCHES):
         is_plain = model.is_single_tree and not model.has_bands
         return (_branches if is_plain else _summed_branches)(rules, header)
