@@ -6,28 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from treegen.compiler.conditions import Condition, Members
+from treegen.compiler.ranks import number_of
 from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf, arms, nodes_of
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.model import Model
-from treegen.model.schema import Feature
 from treegen.targets import common
-from treegen.targets.node_tables import encoded, node_tables
+from treegen.targets.node_tables import node_tables
 
-_RESERVED = (
-    "CLASSES",
-    "DECIMAL",
-    "FEATURES",
-    "GAPS",
-    "LABELS",
-    "NAMES",
-    "PADDING",
-    "READERS",
-    "ROW",
-    "UNSEEN",
-)
+_RESERVED = "CLASSES DECIMAL FEATURES GAPS LABELS NAMES PADDING READERS ROW UNSEEN"
 # A term is a comparison, a return or a returned number. In Java it takes at most 12 bytes and 2
 # constants; HotSpot compiles no method of over 8,000 bytes, and a class has 65,535 constants.
 _TERMS_IN_A_FUNCTION = 640
@@ -41,15 +30,7 @@ class Language:
     label: Callable[[Value], str]
     is_nan: str
     equal: str
-    unequal: str
     array: str
-
-
-def reader(feature: Feature) -> str:
-    """How a column's raw values are read."""
-    if feature.is_text:
-        return "trimmed" if feature.trim else "text"
-    return "flag" if feature.is_boolean else "code" if feature.categories else "number"
 
 
 def context(rules: RuleList, language: Language, explain: bool) -> dict[str, Any]:
@@ -64,7 +45,7 @@ def context(rules: RuleList, language: Language, explain: bool) -> dict[str, Any
         "tables": None if branches else node_tables(rules, explain),
         "reasons": common.reasons_of(model) if explain else "",
         "method": Means.method,
-        "readers": {reader(model.features[index]) for index in model.used_features},
+        "readers": {common.reader(model.features[index]) for index in model.used_features},
         "gaps": sorted(MISSING_MARKERS),
         "curve": lambda score: _curve(model, score),
     }
@@ -110,11 +91,8 @@ def _functions(program: Decision | Leaf) -> list[Decision | Leaf]:
 
 def _branches(rules: RuleList, language: Language, explain: bool) -> dict[str, Any]:
     """A single tree as if statements, over named columns and categories."""
-    model, names = rules.model, common.Names(_RESERVED)
-    missing, present = language.is_nan + "({})", "!" + language.is_nan + "({})"
-    syntax = common.Syntax(
-        language.number, missing, present, missing, present, "{} || {}", "{} && {}", True
-    )
+    model, names = rules.model, common.Names(_RESERVED.split())
+    syntax = common.c_syntax(language.number, language.is_nan)
     columns: dict[int, str] = {}
     categories: dict[tuple[int, int], str] = {}
 
@@ -127,21 +105,20 @@ def _branches(rules: RuleList, language: Language, explain: bool) -> dict[str, A
     def category(index: int, code: int) -> str:
         feature = model.features[index]
         if not feature.is_text:
-            return language.number(encoded(feature, code))
+            return language.number(number_of(feature, code))
         if (index, code) not in categories:
             stem = common.words(feature.categories[code], True).upper() or code
             categories[index, code] = names.claim(f"{column(index)}_{stem}")
         return categories[index, code]
 
-    def membership(test: Members) -> str:
-        sign, joint = (language.unequal, " && ") if test.negated else (language.equal, " || ")
-        return joint.join(
-            f"x[{column(test.feature)}] {sign} {category(test.feature, code)}"
-            for code in sorted(test.codes)
-        )
-
     def spell(test: Condition) -> str:
-        return syntax.spell(test, f"x[{column(test.feature)}]", False, membership)
+        variable = f"x[{column(test.feature)}]"
+
+        def membership(test: Members) -> str:
+            values = (category(test.feature, code) for code in sorted(test.codes))
+            return common.comparisons(variable, values, test.negated, language.equal)
+
+        return syntax.spell(test, variable, False, membership)
 
     def answer(leaf: Leaf) -> str:
         if model.labels:

@@ -16,6 +16,7 @@ from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.data.columns import Value
 from treegen.errors import counted
 from treegen.model.model import Model
+from treegen.model.schema import Feature
 from treegen.text import one_line
 
 FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
@@ -107,6 +108,25 @@ class Syntax:
         return (self.either if test.missing else self.both).format(
             check, missing if test.missing else present
         )
+
+
+def c_syntax(number: Callable[[float], str], is_nan: str) -> Syntax:
+    """For C, Java and JavaScript, in which a row holds only doubles."""
+    missing, present = is_nan + "({})", "!" + is_nan + "({})"
+    return Syntax(number, missing, present, missing, present, "{} || {}", "{} && {}", True)
+
+
+def comparisons(variable: str, values: Iterable[object], negated: bool, equal: str = "==") -> str:
+    """A set of categories in those languages, as a comparison with each."""
+    sign, joint = ("!" + equal[1:], " && ") if negated else (equal, " || ")
+    return joint.join(f"{variable} {sign} {value}" for value in values)
+
+
+def reader(feature: Feature) -> str:
+    """How a column's raw values are read."""
+    if feature.is_text:
+        return "trimmed" if feature.trim else "text"
+    return "flag" if feature.is_boolean else "code" if feature.categories else "number"
 
 
 class Line(NamedTuple):

@@ -79,7 +79,7 @@ def _schema(model: Model, labels: list[str]) -> Iterator[str]:
     yield from (f"LABELS.add({label})" for label in labels)
     used = set(model.used_features)
     for index, feature in enumerate(model.features):
-        kind = braces.reader(feature) if index in used else "unused"
+        kind = common.reader(feature) if index in used else "unused"
         yield f"column({literal(feature.name)}, Kind.{kind.upper()})"
         if index in used and feature.is_text:
             for code, text in enumerate(feature.categories):
@@ -107,7 +107,7 @@ def export_java(rules: RuleList, name: str, package: str | None, explain: bool =
     def label(value: Value) -> str:
         return f"{literal(value).removesuffix('L')}L" if prediction == "long" else literal(value)
 
-    language = braces.Language(number, label, "Double.isNaN", "==", "!=", "new double[] {%s}")
+    language = braces.Language(number, label, "Double.isNaN", "==", "new double[] {%s}")
     return common.render(
         "java/class.java.j2",
         **braces.context(rules, language, explain),

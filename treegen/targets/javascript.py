@@ -39,7 +39,7 @@ def literal(value: Value) -> str:
     return number(value)
 
 
-_LANGUAGE = braces.Language(number, literal, "Number.isNaN", "===", "!==", "[%s]")
+_LANGUAGE = braces.Language(number, literal, "Number.isNaN", "===", "[%s]")
 
 
 def _codes(feature: Feature) -> list[tuple[str, int]]:
@@ -59,8 +59,8 @@ def _interface(model: Model) -> dict[str, Any]:
             {
                 "index": index,
                 "name": literal(feature.name),
-                "reader": braces.reader(feature),
-                "type": _TYPES.get(braces.reader(feature), "string"),
+                "reader": common.reader(feature),
+                "type": _TYPES.get(common.reader(feature), "string"),
                 "codes": _codes(feature) if feature.is_text else [],
             }
             for index, feature in used.items()

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treegen.compiler.conditions import Condition, Members, Range
+from treegen.compiler.ranks import number_of
 from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf, arms
@@ -41,11 +42,6 @@ class NodeTables:
     slot_shift: int  # 0 if the test has an int of its own.
 
 
-def encoded(feature: Feature, code: int) -> float:
-    """What stands for a category in a row of doubles."""
-    return float(code if feature.is_text else feature.categories[code])
-
-
 def _threshold(test: Range) -> float:
     return test.low if test.low > -math.inf else test.high
 
@@ -57,7 +53,7 @@ class _Column:
         self.feature = feature
         marks = {_threshold(test) for test in tests if isinstance(test, Range)}
         codes = set().union(*(test.codes for test in tests if isinstance(test, Members)))
-        self.marks = sorted(marks | {encoded(feature, code) for code in codes})
+        self.marks = sorted(marks | {number_of(feature, code) for code in codes})
         self.top = len(self.marks) + 1  # The rank of a missing value, in the second slot.
 
     def rank(self, value: float) -> int:
@@ -110,7 +106,7 @@ class _Tests:
             is_above, rank = test.low > -math.inf, column.rank(_threshold(test))
             number = self._edge - 1 - rank if self.has_bits else rank
             return slot + (test.missing == is_above), number, is_above
-        ranks = [column.rank(encoded(column.feature, code)) for code in test.codes]
+        ranks = [column.rank(number_of(column.feature, code)) for code in test.codes]
         ranks += [column.top] * (test.missing != test.negated)
         if len(ranks) == 1:
             return slot + 1, self._lone - ranks[0], not test.negated

@@ -67,10 +67,7 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
         return _SYNTAX.spell(condition, variables[condition.feature], is_text, membership)
 
     def reader(index: int) -> str:
-        feature = model.features[index]
-        if feature.is_text:
-            return "_text"
-        return "_flag" if feature.is_boolean else "_code" if feature.categories else "_number"
+        return "_" + common.reader(model.features[index]).replace("trimmed", "text")
 
     def reading(index: int) -> str:
         feature = model.features[index]

@@ -33,16 +33,7 @@ _RESERVED = ("H", "N_FEATURES", "N_CLASSES", "N_SCORES", "N_TREES", "STACK_BYTES
 _LIBRARY_PREFIX = re.compile(
     r"(U?INT(_?(LEAST|FAST))?(\d+|MAX|PTR)?|L?DBL|FLT|SIZE|PTRDIFF|WCHAR|RAND|FP)"
 )
-_SYNTAX = common.Syntax(
-    number=repr,
-    number_is_missing="isnan({})",
-    number_is_present="!isnan({})",
-    text_is_missing="isnan({})",
-    text_is_present="!isnan({})",
-    either="{} || {}",
-    both="{} && {}",
-    not_in_passes_missing=True,
-)
+_SYNTAX = common.c_syntax(repr, "isnan")
 
 
 class _Header:
@@ -74,7 +65,7 @@ class _Header:
     def _category(self, index: int, code: int) -> str:
         feature = self.model.features[index]
         if not feature.is_text:
-            return repr(float(feature.categories[code]))
+            return repr(number_of(feature, code))
         if (index, code) not in self.categories:
             stem = f"{self._stems[index]}_{common.words(feature.categories[code], True) or code}"
             self.categories[index, code] = self._constant(self._claim(stem))
@@ -101,11 +92,8 @@ class _Header:
             if len(test.codes) > _MOST_COMPARISONS:
                 start, size = self.stored_set(test)
                 return f"{'!' * test.negated}{self.name}_is_member({variable}, {start}, {size})"
-            sign, joint = ("!=", " && ") if test.negated else ("==", " || ")
-            return joint.join(
-                f"{variable} {sign} {self._category(test.feature, code)}"
-                for code in sorted(test.codes)
-            )
+            values = (self._category(test.feature, code) for code in sorted(test.codes))
+            return common.comparisons(variable, values, test.negated)
 
         return _SYNTAX.spell(test, variable, False, membership)
 

@@ -46,11 +46,11 @@ def _spell(test: Condition, has_gaps: bool, inputs: Inputs, names: Constants) ->
     is_gap, is_present = f"{x} == {names.missing}", f"{x} != {names.missing}"
     if isinstance(test, Members):
         passes_gaps = test.negated
-        sign, joint = ("!=", " && ") if passes_gaps else ("==", " || ")
-        check = joint.join(
-            f"{x} {sign} {names.categories.get((index, code)) or inputs.category(index, code)}"
+        values = (
+            names.categories.get((index, code)) or inputs.category(index, code)
             for code in sorted(test.codes)
         )
+        check = common.comparisons(x, values, test.negated)
         passes_all = passes_gaps
     else:
         passes_gaps = test.low == -math.inf

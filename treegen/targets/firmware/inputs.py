@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from treegen.errors import TreegenError, suggestion
+from treegen.model.branch_keys import spell_number
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 
@@ -89,7 +90,7 @@ class Inputs:
         return [span for span in spans if span.low <= span.high]
 
     def spelled_scale(self, index: int) -> str:
-        return repr(float(self.scales[index])).removesuffix(".0")
+        return spell_number(float(self.scales[index]))
 
 
 def choose_inputs(
