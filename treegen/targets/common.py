@@ -155,6 +155,15 @@ def lines(
     ]
 
 
+def level_widths(program: Decision | Leaf) -> list[int]:
+    """How many decisions each level of a tree has."""
+    widths, level = [], [program]
+    while decisions := [node for node in level if isinstance(node, Decision)]:
+        widths.append(len(decisions))
+        level = [side for node in decisions for side in (node.yes, node.no)]
+    return widths
+
+
 def evidence(rules: RuleList) -> Callable[[Leaf], str]:
     """Notes such as `rule 3: 7 rows, 71% right`."""
 

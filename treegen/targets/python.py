@@ -206,7 +206,7 @@ def _in_line(
     if isinstance(program, Leaf):
         return [(0, add(program))]
     found: list[tuple[int, str]] = []
-    if _height(program) > _MOST_ELIFS:
+    if len(common.level_widths(program)) > _MOST_ELIFS:
         found.append((0, "while True:"))
         for depth, condition, leaf in arms(program):
             if condition:
@@ -221,13 +221,6 @@ def _in_line(
         found += [(depth, opening), (depth + 1, add(leaf))] if leaf else [(depth, opening)]
         is_first = leaf is None
     return found
-
-
-def _height(program: Decision | Leaf) -> int:
-    height, level = 0, [program]
-    while level := [side for n in level if isinstance(n, Decision) for side in (n.yes, n.no)]:
-        height += 1
-    return height
 
 
 def _tested(program: Decision | Leaf) -> list[int]:

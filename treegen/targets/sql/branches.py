@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from treegen.compiler.conditions import Condition, Members, Range, opposite
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Decision, Leaf, nodes_of
 from treegen.data.columns import Value
 from treegen.model.model import Model
 from treegen.targets import common
@@ -82,11 +82,10 @@ class Branches:
 
 def _with_gaps_last(root: Decision, most: int) -> Decision:
     """A gap falls to ELSE with no test of its own, so turn tests round while nesting allows."""
-    order, needs = [root], dict[Program, int]()
-    for node in order:
-        order += [side for side in (node.yes, node.no) if isinstance(side, Decision)]
-    for node in reversed(order):
-        needs[node] = max(needs.get(node.yes, 0) + 1, needs.get(node.no, 0))
+    needs: dict[Program, int] = {}
+    for side in reversed(nodes_of(root)):
+        if isinstance(side, Decision):
+            needs[side] = max(needs.get(side.yes, 0) + 1, needs.get(side.no, 0))
     waiting = [(top := Decision(root.test, root.yes, root.no), 1)]
     while waiting:
         node, depth = waiting.pop()

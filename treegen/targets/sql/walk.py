@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from treegen.compiler.conditions import Members
 from treegen.compiler.statements import Decision, Leaf
+from treegen.targets import common
 from treegen.targets.dialects import Dialect
 from treegen.targets.sql.branches import Branches, Program, lookup, wrapped
 from treegen.targets.sql.stages import Stages
@@ -30,29 +31,20 @@ class _Level:
     below: list[Program] = field(default_factory=list)
 
 
-def _widths(program: Program) -> list[int]:
-    """How many decisions each level of a tree has."""
-    widths, level = [], [program]
-    while decisions := [node for node in level if isinstance(node, Decision)]:
-        widths.append(len(decisions))
-        level = [side for node in decisions for side in (node.yes, node.no)]
-    return widths
-
-
 def _fits(widths: list[int]) -> bool:
     entries = sum(width * (len(widths) - depth) for depth, width in enumerate(widths))
     return len(widths) <= _MOST_LEVELS and entries <= _MOST_ENTRIES_PER_NODE * sum(widths)
 
 
 def pays_in_one_array(programs: Sequence[Program]) -> bool:
-    shapes = list(map(_widths, programs))
+    shapes = list(map(common.level_widths, programs))
     nodes, levels = sum(map(sum, shapes)), sum(map(len, shapes))
     return nodes > _COST_IN_ONE_ARRAY * levels + 100 and all(map(_fits, shapes))
 
 
 def _levels_as_case(program: Program) -> int | None:
     """How many levels are cheaper as CASE, if walking the rest is cheaper still."""
-    widths = _widths(program)
+    widths = common.level_widths(program)
     costs = {
         top: sum(widths[:top]) + _COST_IN_COLUMNS * (len(widths) - top + 1)
         for top in range(1, len(widths))
@@ -153,7 +145,7 @@ class Walk:
 
     def in_one_array(self, programs: Sequence[Program]) -> list[list[str]]:
         """For each tree, each value of its leaf. Trees join the walk so that all end together."""
-        depths = [len(_widths(program)) for program in programs]
+        depths = [len(common.level_widths(program)) for program in programs]
         nodes: list[Program] = []
         order: list[int] = []
         plan = []
