@@ -26,6 +26,13 @@ FINGERPRINT = re.compile(r"by treegen from model ([0-9a-f]{16})\b")
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001))))
 PADDING_PATTERN = r"[\t-\r\x1c-\x1f\x85\p{Z}]"
 
+# How every template is read, a user's own too.
+JINJA: dict[str, Any] = {
+    "undefined": jinja2.StrictUndefined,
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+}
 # The links of one score, in the words that Python and C share.
 _CURVES = {
     "identity": "{x}",
@@ -72,6 +79,17 @@ def wrapped(items: Iterable[object], width: int = 96) -> list[str]:
     return [*filled, line.rstrip()] if line else filled
 
 
+def operator_of(test: Condition) -> tuple[str, float | None]:
+    """`missing`, `present`, `in` or `not in`; or else `>` or `<=`, with its threshold."""
+    if not test.has_values:
+        return "missing", None
+    if isinstance(test, Members):
+        return ("not in" if test.negated else "in") if test.codes else "present", None
+    if test.low > -math.inf:
+        return ">", test.low
+    return ("<=", test.high) if test.high < math.inf else ("present", None)
+
+
 @dataclass(frozen=True)
 class Syntax:
     """How a language writes tests. Each format takes the variable, then any operand."""
@@ -90,19 +108,14 @@ class Syntax:
     ) -> str:
         missing = (self.text_is_missing if is_text else self.number_is_missing).format(variable)
         present = (self.text_is_present if is_text else self.number_is_present).format(variable)
-        if not test.has_values:
-            return missing
-        passes_missing = False
-        if isinstance(test, Members):
-            if not test.codes:
-                return present
-            check, passes_missing = membership(test), test.negated and self.not_in_passes_missing
-        elif test.low > -math.inf:
-            check = f"{variable} > {self.number(test.low)}"
-        elif test.high < math.inf:
-            check = f"{variable} <= {self.number(test.high)}"
+        operator, threshold = operator_of(test)
+        if threshold is not None:
+            check = f"{variable} {operator} {self.number(threshold)}"
+        elif isinstance(test, Members) and test.codes:
+            check = membership(test)
         else:
-            return present
+            return missing if operator == "missing" else present
+        passes_missing = operator == "not in" and self.not_in_passes_missing
         if test.missing == passes_missing:
             return check
         return (self.either if test.missing else self.both).format(
@@ -224,13 +237,7 @@ def render(template: str, **context: Any) -> str:
 
 @functools.cache
 def environment() -> jinja2.Environment:
-    jinja = jinja2.Environment(
-        loader=jinja2.PackageLoader("treegen.templates", ""),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    jinja = jinja2.Environment(loader=jinja2.PackageLoader("treegen.templates", ""), **JINJA)
     jinja.globals |= {"sloped": sloped, "linked": linked, "above_border": above_border}
     jinja.globals |= {"padding_pattern": PADDING_PATTERN}
     jinja.filters["shift"] = lambda text, width: text.replace("\n", "\n" + " " * width)

@@ -1,6 +1,5 @@
 """Rendering a user's own Jinja template. docs/templates.md describes what it is given."""
 
-import math
 import traceback
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,13 +22,7 @@ from treegen.text import one_line, quoted
 def export_template(rules: RuleList, template: FilePath, name: str, explain: bool) -> str:
     file = Path(template)
     source = decode_text(read_bytes(file), str(file))
-    jinja = SandboxedEnvironment(
-        loader=jinja2.FileSystemLoader(file.parent),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    jinja = SandboxedEnvironment(loader=jinja2.FileSystemLoader(file.parent), **common.JINJA)
     jinja.globals["refuse"] = _refuse
     jinja.filters |= {"quoted": _quoted, "one_line": one_line, "utf8": _utf8}
     context = _context(rules, name, explain)
@@ -87,16 +80,8 @@ def _context(rules: RuleList, name: str, explain: bool) -> dict[str, Any]:
 
     def test(condition: Condition) -> dict[str, Any]:
         feature = features[condition.feature]
-        operator, threshold, codes = "present", None, []
-        if not condition.has_values:
-            operator = "missing"
-        elif isinstance(condition, Members):
-            if codes := sorted(condition.codes):
-                operator = "not in" if condition.negated else "in"
-        elif condition.low > -math.inf:
-            operator, threshold = ">", condition.low
-        elif condition.high < math.inf:
-            operator, threshold = "<=", condition.high
+        operator, threshold = common.operator_of(condition)
+        codes = sorted(condition.codes) if isinstance(condition, Members) else []
         return {
             "feature": feature,
             "operator": operator,
