@@ -36,9 +36,9 @@ def export_picture(rules: RuleList, to: str, tree: int | None = None) -> str:
     key = key_to(nodes, model.features)
     if to == "dot":
         context = {"nodes": nodes, "header": header, "key": key, "label": _dot_label}
-        return common.render("report/tree.dot.j2", **context)
+        return common.render("diagram/tree.dot.j2", **context)
     sheet = layout.arrange(nodes[0], set(nodes), _MOST_LINES)
-    return render_markup("report/tree.svg.j2", sheet=sheet, header=header, key=key)
+    return render_markup("diagram/tree.svg.j2", sheet=sheet, header=header, key=key)
 
 
 def notebook_html(model: Model) -> str:
@@ -46,7 +46,7 @@ def notebook_html(model: Model) -> str:
     nodes = nodes_of(RuleList(first_trees(model, 1)), 0, model.features, MOST_BRANCHES)
     sheet = next(sheets_of(nodes[0]))
     key = key_to((box.node for box in sheet.boxes), model.features)
-    return render_markup("report/notebook.html.j2", model=model, sheet=sheet, key=key)
+    return render_markup("diagram/notebook.html.j2", model=model, sheet=sheet, key=key)
 
 
 def first_trees(model: Model, count: int) -> Model:
