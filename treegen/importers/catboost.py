@@ -31,13 +31,6 @@ _LABEL_TYPES = {"Integer": int, "Float": float, "Boolean": bool, "String": str}
 _NAN_GOES_LEFT = {"AsIs": True, "AsFalse": True, "AsTrue": False}
 
 
-def _target_statistics() -> TreegenError:
-    return shared.refusal(
-        "CatBoost's target statistics (CTRs)",
-        "Train with a one_hot_max_size of at least the number of categories in any column.",
-    )
-
-
 def _text_features() -> TreegenError:
     return shared.refusal("CatBoost's text or embedding features", "Train without them.")
 
@@ -142,7 +135,10 @@ class _Columns:
 def _read(document: Any, hints: Hints, reopen: Callable[[], Any], kind: str | None) -> Ensemble:
     info = document["features_info"]
     if "ctrs" in info or "ctr_data" in document:
-        raise _target_statistics()
+        raise shared.refusal(
+            "CatBoost's target statistics (CTRs)",
+            "Train with a one_hot_max_size of at least the number of categories in any column.",
+        )
     if {"text_features", "embedding_features", "estimated_features"} & set(info):
         raise _text_features()
     shared.require_known([*document, *info], _FIELDS, "CatBoost")

@@ -174,11 +174,11 @@ def _feature(name: str, nodes: list[_Node]) -> Feature:
     values = [value for choice in choices for value in choice.values]
     parsed = [scalar(value) if isinstance(value, str) else value for value in values]
     is_text = any(c.quoted for c in choices) or any(isinstance(value, str) for value in parsed)
-    categories = {_category(value, is_text) for value in values}
+    categories = {category_of(value, is_text) for value in values}
     return category_feature(name, tuple(sorted(categories)))
 
 
-def _category(value: Value, is_text: bool) -> Value:
+def category_of(value: Value, is_text: bool) -> Value:
     """A key as JSON would write it, or as it was before JSON wrote it."""
     if is_text:
         return str(value).lower() if isinstance(value, bool) else str(value)
@@ -191,7 +191,7 @@ def _category_split(
     members: dict[int, int] = {}
     excluded: list[set[int]] = []
     for branch, choice in enumerate(choices):
-        listed = [codes[_category(value, feature.is_text)] for value in choice.values]
+        listed = [codes[category_of(value, feature.is_text)] for value in choice.values]
         if choice.negated:
             excluded.append(set(listed))
         elif any(members.setdefault(code, branch) != branch for code in listed):

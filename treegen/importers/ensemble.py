@@ -127,6 +127,11 @@ def plain(values: Iterable[Any]) -> list[Any]:
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
+def fitted_names(estimator: object) -> list[str] | None:
+    """The columns that a scikit-learn object was fitted on, if they had names."""
+    return list(getattr(estimator, "feature_names_in_", ())) or None
+
+
 def as_counts(weights: Floats) -> Ints | None:
     """Sums of weights as numbers of rows, unless they show that the rows were weighted."""
     is_whole = (weights % 1 == 0) & (weights >= 0) & (weights < 2**53)

@@ -127,7 +127,7 @@ class Input:
                 "whose categories are not all text or all numbers below 2^53",
                 "Convert them to text, and fit the model again.",
             )
-        unseen = "_" + max(table, key=len) if True in is_text else _beyond(table)
+        unseen = "_" + max(table, key=len) if True in is_text else max(table, default=0) + 1.0
         return replace(
             self,
             categories=tuple(table),
@@ -153,10 +153,6 @@ class Input:
 
 def _is_plain(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 2**53)
-
-
-def _beyond(numbers: Iterable[float]) -> float:
-    return float(max(numbers, default=0)) + 1
 
 
 def raw_inputs(names: Sequence[str], dtype: str | None) -> list[Input]:

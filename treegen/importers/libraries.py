@@ -14,7 +14,7 @@ import numpy as np
 from treegen.data.columns import require_distinct
 from treegen.errors import TreegenError, suggestion
 from treegen.importers import catboost, lightgbm, own_estimators, pipelines, scikit_learn, xgboost
-from treegen.importers.ensemble import Ensemble, Hints, not_fitted, refusal
+from treegen.importers.ensemble import Ensemble, Hints, fitted_names, not_fitted, refusal
 from treegen.importers.float32_signs import shows_float32
 from treegen.importers.folding import fold
 from treegen.importers.inputs import Input, raw_inputs
@@ -141,8 +141,7 @@ def _folded(ensemble: Ensemble, transformers: Sequence[Any], hints: Hints) -> Or
     if transformers:
         if not hasattr(transformers[0], "n_features_in_"):
             raise not_fitted(transformers[0])
-        stored = list(getattr(transformers[0], "feature_names_in_", ())) or None
-        count = transformers[0].n_features_in_
+        stored, count = fitted_names(transformers[0]), transformers[0].n_features_in_
     names = [str(name) for name in hints.names_for(stored, count)]
     require_distinct(names, "the model")
     given = list(hints.categories) if isinstance(hints.categories, Mapping) else []

@@ -1,10 +1,11 @@
 """One of treegen.estimators at the end of a pipeline, whose transformers must be folded in."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
+from treegen.data import read_table
 from treegen.importers import ensemble as shared
 from treegen.importers.ensemble import NO_CHILD, Ensemble, Hints, SourceTree, Verdicts
 from treegen.model.model import Model
@@ -26,14 +27,16 @@ def from_object(estimator: Any, _: Hints) -> Ensemble:
 
     def answer(rows: Any) -> Verdicts:
         shares = estimator.predict_proba(rows) if model.labels else None
-        return Verdicts(estimator.predict(rows), model.scores(estimator._table(rows)), shares)
+        predictions = estimator.predict(rows)
+        scores = model.scores(replace(read_table(rows), positional=True))
+        return Verdicts(predictions, scores, shares)
 
     return Ensemble(
         package="treegen",
         trees=[_tree(tree) for tree in model.trees],
         facts={f.name: getattr(model, f.name) for f in fields(model) if f.name not in _OF_COLUMNS},
         n_columns=len(model.features),
-        names=list(getattr(estimator, "feature_names_in_", ())) or None,
+        names=shared.fitted_names(estimator),
         connect=lambda: answer,
         checks_names=True,
         read=np.positive,

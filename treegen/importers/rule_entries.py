@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 import msgspec
 
@@ -14,7 +14,7 @@ from treegen.errors import TreegenError, suggestion
 from treegen.importers.rule_conditions import Bounds, Choices, read_condition
 from treegen.model.record import Link, Precision, RankBy, Record
 
-FORMAT = "treegen-rules"
+FORMAT: Final = "treegen-rules"
 VERSION = 1
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Number = Annotated[int, msgspec.Meta(ge=1, lt=2**30)]
@@ -22,7 +22,7 @@ _Fields = TypeVar("_Fields", bound=msgspec.Struct)
 
 
 class Header(msgspec.Struct, kw_only=True):
-    format: Literal["treegen-rules"] = "treegen-rules"
+    format: Literal["treegen-rules"] = FORMAT
     version: _Number = VERSION
     target: Value = Record.target
     task: Literal["classification", "regression"] | None = None

@@ -96,7 +96,9 @@ def _labels(header: Header, entries: list[Entry], source: str) -> tuple[Value, .
         is_decimal = all(read_number(e.then) is not None for e in entries) and any(
             "." in str(entry.then) for entry in entries
         )
-        return () if is_decimal and not header.task else _sorted_labels(entries)
+        if is_decimal and not header.task:
+            return ()
+        return labels_of([entry.then for entry in entries], "classification")
     known = {str(label): label for label in header.classes}
     for entry in entries:
         if entry.then not in header.classes and str(entry.then) not in known:
@@ -107,10 +109,6 @@ def _labels(header: Header, entries: list[Entry], source: str) -> tuple[Value, .
             )
             known[str(entry.then)] = entry.then
     return (*header.classes, *list(known.values())[len(set(map(str, header.classes))) :])
-
-
-def _sorted_labels(entries: list[Entry]) -> tuple[Value, ...]:
-    return labels_of([entry.then for entry in entries], "classification")
 
 
 class _Reader:

@@ -44,7 +44,7 @@ def from_object(estimator: Any, _: Hints) -> Ensemble:
     return Ensemble(
         package="sklearn",
         n_columns=estimator.n_features_in_,
-        names=list(getattr(estimator, "feature_names_in_", ())) or None,
+        names=shared.fitted_names(estimator),
         connect=lambda: _predictor(estimator),
         importances=_importances(estimator),
         checks_names=True,
