@@ -6,8 +6,6 @@ from typing import Any
 from treegen.data.plain_data import read_yaml_file
 from treegen.errors import TreegenError
 
-_NAMES = ("target", "sample_weight", "exclude", "categorical")
-
 
 def with_config(given: dict[str, Any]) -> dict[str, Any]:
     """Replace the `config` option with the options in that file. The others override them."""
@@ -16,9 +14,9 @@ def with_config(given: dict[str, Any]) -> dict[str, Any]:
         return given
     path = Path(str(given.pop("config")))
     options = {name: value for name, value in _read(path).items() if value is not None}
-    for name in _NAMES:  # A column may be called 2024.
-        if (value := options.get(name)) is not None:
-            options[name] = list(map(_name, value)) if isinstance(value, list) else _name(value)
+    for name in ("target", "sample_weight"):  # A column may be called 2024.
+        if isinstance(options.get(name), int | float):
+            options[name] = str(options[name])
     if isinstance(options.get("validation"), str):
         options["validation"] = path.parent / options["validation"]
     return options | given
@@ -41,7 +39,3 @@ def _read(path: Path) -> dict[str, Any]:
             )
         options[name] = value
     return options
-
-
-def _name(value: object) -> object:
-    return str(value) if isinstance(value, int | float) else value
