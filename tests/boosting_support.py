@@ -1,19 +1,12 @@
 """Tables and shortcuts that the boosting tests share."""
 
-import math
-
 import numpy as np
 import pytest
+from support import run_kernels
 
 import treegen
-from treegen import kernels
 
 REGRESSION_LOSSES = ["squared", "absolute", "huber", "quantile"]
-
-
-def run_kernels(monkeypatch, *, compiled):
-    for name in ("_STEPS_TO_LOAD", "_STEPS_TO_COMPILE"):
-        monkeypatch.setattr(kernels, name, 0 if compiled else math.inf)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Helpers that many tests share."""
 
 import contextlib
+import dataclasses
 import io
 import math
 import os
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import pytest
 
 import treegen
+from treegen import kernels
 from treegen.cli import main
 from treegen.model.schema import Feature
 from treegen.model.tree import Split, unfold_tree
@@ -45,10 +47,15 @@ def assert_exact_in_languages(model, data=None, languages=tuple(RUNTIMES)):
             assert result.rules_covered == result.rules
 
 
-def generated(model):
+def run_kernels(monkeypatch, *, compiled):
+    for name in ("_STEPS_TO_LOAD", "_STEPS_TO_COMPILE"):
+        monkeypatch.setattr(kernels, name, 0 if compiled else math.inf)
+
+
+def generated(model, **options):
     """The names that the model's Python defines."""
     names = {}
-    exec(treegen.export(model, "python"), names)
+    exec(treegen.export(model, "python", **options), names)
     return names
 
 
@@ -97,6 +104,15 @@ FEATURES = (
     Feature("size", "category", (-1, 0, 2.5, 7)),
 )
 THRESHOLDS = (-1e300, -2.5, 0.0, 5e-324, 0.1, 24.087866, 1e22, math.inf)
+HOSTILE = [
+    *["it's", 'say "hi"', "back\\slash", "ends\\", "two\nlines", "cr\r\nlf", "tab\there", "`tick`"],
+    *["*/ int x; /*", "-- drop", "{{ 7 * 7 }}", "{% raw %}", "{0}", "%s %d", "${x}", "??/", "???)"],
+    *["'); DROP TABLE data; --", '"""', "# coding: latin-1", "\u202eevil", "\u2028", "\x1a\x7f"],
+    *["class", "select", "int", "None", "NULL", "row", "isnan", "nan", "total", "predict", "_text"],
+    *["纹理", "清晰", "naïve", "😀", "ﬁ", "fi", "²", "a b", "a_b", "a-b", "a_b_2", "1st", "1", "-"],
+    *["prediction", "inputs", "source_row", "sum_1", "score", "H", "n_features", "treegen_row"],
+    *[" padded ", "x" * 300, "a, b", "in {a}", "is missing", "<= 3", "true", "?"],
+]
 
 
 def random_nodes(rng, depth, leaf, thresholds=THRESHOLDS, features=FEATURES):
@@ -136,10 +152,13 @@ def random_rows(rng, count):
     return [{f.name: rng.choice([*values, None]) for f, values in pairs} for _ in range(count)]
 
 
-def model_of(roots, features=FEATURES, **facts):
-    trees = tuple(unfold_tree(root, lambda node: node) for root in roots)
-    facts.setdefault("base", (0.0,) * trees[0].values.shape[1])
-    return treegen.Model(features, trees, **facts)
+def model_of(roots, features=FEATURES, in_turn=False, **facts):
+    """With `in_turn`, each tree adds to the next score."""
+    trees = [unfold_tree(root, lambda node: node) for root in roots]
+    n_scores = len(facts.setdefault("base", (0.0,) * trees[0].values.shape[1]))
+    if in_turn:
+        trees = [dataclasses.replace(tree, output=i % n_scores) for i, tree in enumerate(trees)]
+    return treegen.Model(features, tuple(trees), **facts)
 
 
 def random_classifier(seed, depth=4, **options):
@@ -147,3 +166,20 @@ def random_classifier(seed, depth=4, **options):
     shares = [(1.0, 0.0, 0.0), (0.5, 0.25, 0.25), (0.1, 0.7, 0.2), (0.0, 0.5, 0.5), (0.3, 0.3, 0.4)]
     root = random_nodes(rng, depth, lambda: rng.choice(shares), **options)
     return root, model_of([root], options.get("features", FEATURES), labels=("x", "y", "z"))
+
+
+def random_ensemble(seed, kind, n_trees=6):
+    rng = random.Random(seed)
+    width = 3 if kind == "forest" else 1
+
+    def leaf():
+        return [rng.choice([0.0, 0.5, rng.uniform(-1, 1), 400.0]) for _ in range(width)]
+
+    facts = {
+        "sum": {"base": (0.1,)},
+        "sigmoid": {"base": (-0.5,), "link": "sigmoid", "labels": (False, True)},
+        "softmax": {"base": (0.0, 0.5, 0.0), "link": "softmax", "labels": (7, 3, -1)},
+        "forest": {"divisor": n_trees, "labels": (0.5, 1.5, 2.5)},
+    }[kind]
+    roots = [random_nodes(rng, 3, leaf) for _ in range(n_trees)]
+    return roots, model_of(roots, in_turn=kind == "softmax", **facts)

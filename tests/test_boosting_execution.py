@@ -12,8 +12,8 @@ from boosting_support import (
     compiled_kernels,  # noqa: F401
     grid,
     messy,
-    run_kernels,
 )
+from support import run_kernels
 
 from treegen.learn import fit
 from treegen.learn.boosting import losses, workspace

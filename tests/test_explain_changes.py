@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import FEATURES, model_of, random_classifier, random_nodes, random_rows
+from support import FEATURES, model_of, random_classifier, random_nodes, random_rows, run_kernels
 
 import treegen
-from treegen import explain, kernels
+from treegen import explain
 from treegen.compiler.rules import RuleList
 from treegen.model.schema import Band, Feature
 from treegen.model.tree import Split
@@ -143,7 +143,7 @@ def test_compiled_and_plain_searches_agree_whatever_the_other_rows(monkeypatch):
     root = random_nodes(rng, 7, lambda: rng.choice([X, X, Y]), MARKS, MIXED)
     model, rows = model_of([root], MIXED, labels=LABELS), mixed_rows(rng, 100)
     compiled = explain(model, rows * 200, threads=2)[-100:]
-    monkeypatch.setattr(kernels, "_STEPS_TO_LOAD", math.inf)
+    run_kernels(monkeypatch, compiled=False)
     assert compiled == [explain(model, [row])[0] for row in rows]
 
 

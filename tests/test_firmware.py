@@ -65,11 +65,7 @@ def random_model(kind, seed, features=PLAIN, depth=3):
         random_nodes(rng, depth, lambda: rng.choice(leaves), THRESHOLDS, features)
         for _ in range(1 if kind == "tree" else 7)
     ]
-    model = model_of(roots, features, **facts)
-    if kind != "softmax":
-        return model
-    trees = (dataclasses.replace(tree, output=i % 3) for i, tree in enumerate(model.trees))
-    return dataclasses.replace(model, trees=tuple(trees))
+    return model_of(roots, features, in_turn=kind == "softmax", **facts)
 
 
 def run_c(folder, code, body, given=b""):

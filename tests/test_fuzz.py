@@ -1,14 +1,8 @@
 """Any file gives a model that works, or a TreegenError."""
 
-import pytest
-from fuzzing_support import damaged, opens, samples
+from fuzzing_support import damaged, opens
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-
-@pytest.fixture(scope="module")
-def sound(tmp_path_factory):
-    return samples(tmp_path_factory.mktemp("sound"))
 
 
 def test_the_samples_open(sound, tmp_path):

@@ -10,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes, load_digits, make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from support import PENGUINS, assert_exact
+from support import PENGUINS, assert_exact, run_kernels
 
 import treegen
-from treegen import kernels
 from treegen.learn.thresholds import short_thresholds
 
 seeds = st.integers(0, 2**32 - 1)
@@ -111,9 +110,8 @@ class TestTheSameModel:
     def test_compiled_or_not(self, options, monkeypatch):
         data, y = mixed_table(400)
         files = set()
-        for steps in (0, math.inf):
-            monkeypatch.setattr(kernels, "_STEPS_TO_LOAD", steps)
-            monkeypatch.setattr(kernels, "_STEPS_TO_COMPILE", steps)
+        for compiled in (True, False):
+            run_kernels(monkeypatch, compiled=compiled)
             files.add(treegen.train(data, y, **options).to_json())
         assert len(files) == 1
 

@@ -11,7 +11,6 @@ import sys
 
 import numpy as np
 import pytest
-from fuzzing_support import samples
 from sklearn.tree import DecisionTreeRegressor
 from support import PENGUINS, ROOT
 
@@ -39,11 +38,6 @@ def assert_refused(message, *arguments):
     assert (done.returncode, done.stdout) == (2, ""), done.stderr[-2000:]
     assert re.fullmatch(f"treegen: error: .*{message}.*\n", done.stderr), done.stderr[:2000]
     assert len(done.stderr) < 1000
-
-
-@pytest.fixture(scope="module")
-def sound(tmp_path_factory):
-    return samples(tmp_path_factory.mktemp("sound"))
 
 
 def bomb(first, levels, repeat):

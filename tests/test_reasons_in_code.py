@@ -16,6 +16,7 @@ from support import (
     RUNTIMES,
     cli,
     follow,
+    generated,
     model_of,
     random_classifier,
     random_nodes,
@@ -90,14 +91,8 @@ def checked(model, to, options, **more):
     return treegen.verify(model, to, **options, **more)
 
 
-def run_python(model):
-    names = {}
-    exec(treegen.export(model, "python", explain=True), names)
-    return names
-
-
 def test_python_gives_the_worked_example():
-    code = run_python(SMALL)
+    code = generated(SMALL, explain=True)
     assert code["baseline"]() == [5.5]
     assert code["contributions"]({"a": 1, "b": None}) == [{"a": 2, "b": 4}]
     assert code["contributions"]({"a": -1, "b": 3}) == [{"a": -4, "b": 0}]
@@ -108,7 +103,7 @@ def test_python_gives_the_id_of_the_leaf_that_a_naive_walk_reaches():
     ids = dict(
         zip(sorted(set(map(tuple, model.trees[0].values))), [70_000, 3, 41, 9, 500], strict=True)
     )
-    rule = run_python(tree_with_ids())["rule"]
+    rule = generated(tree_with_ids(), explain=True)["rule"]
     for row in random_rows(random.Random(0), 200):
         assert rule(row) == ids[follow(root, row)]
 

@@ -1,6 +1,5 @@
 """The conformance suite, sized for six real engines."""
 
-import dataclasses
 import math
 import random
 import re
@@ -9,8 +8,16 @@ import struct
 import numpy as np
 import pytest
 from sql_support import assert_exact_on, database, on
-from support import FEATURES, PENGUINS, ROOT, model_of, random_classifier, random_nodes
-from test_targets import HOSTILE, random_ensemble
+from support import (
+    FEATURES,
+    HOSTILE,
+    PENGUINS,
+    ROOT,
+    model_of,
+    random_classifier,
+    random_ensemble,
+    random_nodes,
+)
 
 import treegen
 from treegen.model.schema import Band, Feature
@@ -38,9 +45,7 @@ def ensemble(facts, n_trees, peak, features=FEATURES, depth=2):
         return [float(np.float32(rng.choice([0.0, 0.5, rng.uniform(-1, 1), peak, -peak])))]
 
     roots = [random_nodes(rng, depth, leaf, features=features) for _ in range(n_trees)]
-    model = model_of(roots, features, **facts)
-    trees = (dataclasses.replace(t, output=i % len(model.base)) for i, t in enumerate(model.trees))
-    return dataclasses.replace(model, trees=tuple(trees))
+    return model_of(roots, features, in_turn=True, **facts)
 
 
 @on(*EXTRA)

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from sql_support import database, on, require_engine
-from support import PENGUINS, ROOT, cli, model_of, require
-from test_targets import random_ensemble
+from support import PENGUINS, ROOT, cli, model_of, random_ensemble, require
 
 import treegen
 from treegen.model.schema import Feature

@@ -1,7 +1,6 @@
 """The conformance suite: generated code, run in real interpreters, compilers and engines."""
 
 import contextlib
-import dataclasses
 import math
 import random
 import sqlite3
@@ -16,6 +15,7 @@ import support
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import (
+    HOSTILE,
     PENGUINS,
     ROOT,
     TARGETS,
@@ -25,7 +25,7 @@ from support import (
     in_sqlite,
     model_of,
     random_classifier,
-    random_nodes,
+    random_ensemble,
     random_rows,
     require,
 )
@@ -37,16 +37,6 @@ from treegen.targets import LANGUAGES
 from treegen.targets.dialects import DIALECTS
 
 seeds = st.integers(0, 2**32 - 1)
-
-HOSTILE = [
-    *["it's", 'say "hi"', "back\\slash", "ends\\", "two\nlines", "cr\r\nlf", "tab\there", "`tick`"],
-    *["*/ int x; /*", "-- drop", "{{ 7 * 7 }}", "{% raw %}", "{0}", "%s %d", "${x}", "??/", "???)"],
-    *["'); DROP TABLE data; --", '"""', "# coding: latin-1", "\u202eevil", "\u2028", "\x1a\x7f"],
-    *["class", "select", "int", "None", "NULL", "row", "isnan", "nan", "total", "predict", "_text"],
-    *["纹理", "清晰", "naïve", "😀", "ﬁ", "fi", "²", "a b", "a_b", "a-b", "a_b_2", "1st", "1", "-"],
-    *["prediction", "inputs", "source_row", "sum_1", "score", "H", "n_features", "treegen_row"],
-    *[" padded ", "x" * 300, "a, b", "in {a}", "is missing", "<= 3", "true", "?"],
-]
 
 
 def assert_exact(model, data=None, *, is_random=False):
@@ -69,27 +59,6 @@ def hostile_model():
         members = {0: 0} if index % 2 else None
         node = Split(index, [certain[index], node], 1, -5.0, other=index % 2, members=members)
     return model_of([node], features, labels=tuple(HOSTILE), target="*/\n-- ??/")
-
-
-def random_ensemble(seed, kind, n_trees=6):
-    rng = random.Random(seed)
-    width = 3 if kind == "forest" else 1
-
-    def leaf():
-        return [rng.choice([0.0, 0.5, rng.uniform(-1, 1), 400.0]) for _ in range(width)]
-
-    facts = {
-        "sum": {"base": (0.1,)},
-        "sigmoid": {"base": (-0.5,), "link": "sigmoid", "labels": (False, True)},
-        "softmax": {"base": (0.0, 0.5, 0.0), "link": "softmax", "labels": (7, 3, -1)},
-        "forest": {"divisor": n_trees, "labels": (0.5, 1.5, 2.5)},
-    }[kind]
-    roots = [random_nodes(rng, 3, leaf) for _ in range(n_trees)]
-    model = model_of(roots, **facts)
-    if kind == "softmax":
-        trees = (dataclasses.replace(tree, output=i % 3) for i, tree in enumerate(model.trees))
-        model = dataclasses.replace(model, trees=tuple(trees))
-    return roots, model
 
 
 @given(seeds)
