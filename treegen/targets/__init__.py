@@ -110,20 +110,24 @@ def export(
         return export_firmware(rules, name, inputs, self_test, explain)
     if self_test:
         raise TreegenError("self_test applies only to integer C. Add --integer.")
-    if to in PICTURES:
-        return export_picture(rules, to, tree)
     if template is not None:
         return export_template(rules, template, name, explain)
-    if to == "javascript":
-        return (export_declarations if declarations else export_javascript)(rules, explain)
-    if to == "java":
-        return export_java(rules, name, package, explain)
-    if to == "sql":
-        table = "data" if table is None else table
-        shape = "view" if shape is None and view is not None else shape
-        request = make_request(rules.model, shape, outputs, keep, probabilities, explain)
-        return export_sql(rules, find_dialect(dialect), table, request, view)
-    return export_c(rules, name, layout, explain) if to == "c" else export_python(rules, explain)
+    match to:
+        case "python":
+            return export_python(rules, explain)
+        case "c":
+            return export_c(rules, name, layout, explain)
+        case "javascript":
+            return (export_declarations if declarations else export_javascript)(rules, explain)
+        case "java":
+            return export_java(rules, name, package, explain)
+        case "sql":
+            table = "data" if table is None else table
+            shape = "view" if shape is None and view is not None else shape
+            request = make_request(rules.model, shape, outputs, keep, probabilities, explain)
+            return export_sql(rules, find_dialect(dialect), table, request, view)
+    assert to in PICTURES
+    return export_picture(rules, to, tree)
 
 
 def check_target(to: str | None, **options: object) -> None:
