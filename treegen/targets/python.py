@@ -12,6 +12,7 @@ from treegen.compiler.statements import Decision, Leaf, arms, statements
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.branch_keys import spell_number
+from treegen.model.schema import Feature
 from treegen.targets import common
 from treegen.text import one_line
 
@@ -47,48 +48,54 @@ def _identifier(name: str) -> str:
     return f"column_{common.words(name, ascii_only=True).lower()}".rstrip("_")
 
 
+def _reader(feature: Feature) -> str:
+    return "_text" if feature.is_text else f"_{common.reader(feature)}"
+
+
+def _reading(feature: Feature, aliases: dict[Value, Value]) -> str:
+    """The call that reads a column's raw value from the row."""
+    arguments = [f"row[{literal(feature.name)}]"]
+    if aliases:
+        pairs = (f"{literal(alias)}: {literal(text)}" for alias, text in aliases.items())
+        arguments.append("{" + ", ".join(pairs) + "}")
+    if feature.is_text and not feature.trim:
+        arguments.append('padding=""')
+    if "" in feature.categories:
+        arguments.append('empty=""')
+    call = f"{_reader(feature)}({', '.join(arguments)})"
+    if not feature.bands:
+        return call
+    bands = "".join(f"\n        {tuple(band)}," for band in feature.bands)
+    return f"_banded({call}, ({bands}\n    ))"
+
+
+def _plain_cell(feature: Feature) -> str:
+    """The raw value, where a float needs no reading."""
+    is_plain = feature.kind == "number" and not feature.bands
+    return f"row[{literal(feature.name)}]" if is_plain else ""
+
+
 def export_python(rules: RuleList, explain: bool = False) -> str:
     model = rules.model
     names = common.Names(_RESERVED)
     variables = {i: names.claim(_identifier(model.features[i].name)) for i in model.used_features}
-    aliases = common.listed_aliases(model)
+    readings = {i: _reading(model.features[i], a) for i, a in common.listed_aliases(model).items()}
 
     def membership(test: Members) -> str:
         values = [model.features[test.feature].categories[code] for code in sorted(test.codes)]
         values = [int(value) if isinstance(value, bool) else value for value in values]
         if len(values) == 1:
             return f"{variables[test.feature]} {'!=' if test.negated else '=='} {_items(values)}"
-        return (
-            f"{variables[test.feature]} {'not in' if test.negated else 'in'} {{{_items(values)}}}"
-        )
+        return f"{variables[test.feature]} {'not ' * test.negated}in {{{_items(values)}}}"
 
-    def test(condition: Condition) -> str:
+    def test(condition: Condition, syntax: common.Syntax = _SYNTAX) -> str:
         is_text = model.features[condition.feature].is_text
-        return _SYNTAX.spell(condition, variables[condition.feature], is_text, membership)
-
-    def reader(index: int) -> str:
-        return "_" + common.reader(model.features[index]).replace("trimmed", "text")
-
-    def reading(index: int) -> str:
-        feature = model.features[index]
-        arguments = [f"row[{literal(feature.name)}]"]
-        if aliases[index]:
-            pairs = (f"{literal(alias)}: {literal(text)}" for alias, text in aliases[index].items())
-            arguments.append("{" + ", ".join(pairs) + "}")
-        if feature.is_text and not feature.trim:
-            arguments.append('padding=""')
-        if "" in feature.categories:
-            arguments.append('empty=""')
-        call = f"{reader(index)}({', '.join(arguments)})"
-        if not feature.bands:
-            return call
-        bands = "".join(f"\n        {tuple(band)}," for band in feature.bands)
-        return f"_banded({call}, ({bands}\n    ))"
+        return syntax.spell(condition, variables[condition.feature], is_text, membership)
 
     def inputs(*programs: Decision | Leaf) -> list[tuple[str, str]]:
         """Every column that the model uses is read, so that an absent one is always an error."""
         needed = {index for program in programs for index in _tested(program)}
-        return [(variables[i] if i in needed else "_", reading(i)) for i in variables]
+        return [(variables[i] if i in needed else "_", readings[i]) for i in variables]
 
     def values(leaf: Leaf) -> str:
         return f"[{_items(leaf.values)}]" if model.labels else repr(leaf.values[0])
@@ -98,10 +105,9 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
 
     def fast_test(condition: Condition) -> str:
         """NaN fails every comparison, so `not` lets it through without a call to isnan."""
-        is_text = model.features[condition.feature].is_text
         if isinstance(condition, Range) and condition.missing and condition.has_values:
             return f"not {fast_test(opposite(condition))}"
-        return _FAST_SYNTAX.spell(condition, variables[condition.feature], is_text, membership)
+        return test(condition, _FAST_SYNTAX)
 
     def summand(program: Decision | Leaf, own: list[str]) -> dict[str, object]:
         def add(leaf: Leaf) -> str:
@@ -110,10 +116,6 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
             return f"{own[0]} += {leaf.values[0]!r}  # rule {leaf.rule}"
 
         return {"totals": own, "statements": _in_line(program, fast_test, add)}
-
-    def plain_cell(index: int) -> str:
-        is_plain = reader(index) == "_number" and not model.features[index].bands
-        return f"row[{literal(model.features[index].name)}]" if is_plain else ""
 
     totals = [names.claim("total") for _ in model.base]
     answers, leaves, trees = [], [], []
@@ -133,7 +135,7 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
         reasons = {"ids": ids}
     elif explain:
         reasons = _crediting(rules, variables, fast_test, names.claim("parts"))
-    readers = {reader(index) for index in variables}
+    readers = {_reader(model.features[index]) for index in variables}
     is_per_score = model.link == "one_vs_all" or not model.labels
     can_overflow = is_per_score and model.link not in ("identity", "signed_square")
     imports = {
@@ -157,7 +159,7 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
         answers=answers,
         score_inputs=inputs(*rules.score_programs) if leaves else [],
         leaves=leaves,
-        sum_inputs=[(variables[i], plain_cell(i), reading(i)) for i in variables],
+        sum_inputs=[(variables[i], _plain_cell(model.features[i]), readings[i]) for i in variables],
         totals=totals,
         trees=trees,
         reasons=reasons,
