@@ -22,7 +22,7 @@ import treegen
 from treegen.compiler.rules import RuleList
 from treegen.model.schema import Band, Feature
 from treegen.model.tree import Split
-from treegen.targets.user_template import _context
+from treegen.targets.user_template import template_context
 
 PERL = ROOT / "examples" / "perl.pm.j2"
 # Each cell is `-` for a gap, or `n` or `t` and the bytes of a double or a text in hexadecimal.
@@ -101,7 +101,7 @@ def test_a_template_can_refuse_a_model():
 
 def test_the_manual_names_all_that_a_template_is_given():
     model = treegen.train(PENGUINS, "species", "gbdt", n_trees=2)
-    names, waiting = set(), [_context(RuleList(model), "model", explain=True)]
+    names, waiting = set(), [template_context(RuleList(model), "model", explain=True)]
     for item in waiting:
         if isinstance(item, dict):
             names.update(item)

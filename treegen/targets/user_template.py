@@ -25,7 +25,7 @@ def export_template(rules: RuleList, template: FilePath, name: str, explain: boo
     jinja = SandboxedEnvironment(loader=jinja2.FileSystemLoader(file.parent), **common.JINJA)
     jinja.globals["refuse"] = _refuse
     jinja.filters |= {"quoted": _quoted, "one_line": one_line, "utf8": _utf8}
-    context = _context(rules, name, explain)
+    context = template_context(rules, name, explain)
     try:
         return jinja.from_string(source).render(context).encode().decode()  # It must be UTF-8.
     except (TreegenError, MemoryError):
@@ -59,7 +59,7 @@ def _utf8(text: object) -> list[int]:
     return list(str(text).encode())
 
 
-def _context(rules: RuleList, name: str, explain: bool) -> dict[str, Any]:
+def template_context(rules: RuleList, name: str, explain: bool) -> dict[str, Any]:
     model, names = rules.model, common.Names()
     means = Means(rules) if explain and not model.is_single_tree else None
     used = set(model.used_features)
