@@ -16,6 +16,11 @@ class Range(NamedTuple):
     def has_values(self) -> bool:
         return self.low < self.high
 
+    @property
+    def threshold(self) -> float:
+        """Of a test, which has one bound at most."""
+        return self.low if self.low > -math.inf else self.high
+
     def holds(self, x: float) -> bool:
         if x != x:
             return self.missing

@@ -101,7 +101,7 @@ class _Tests:
             listed = {number_of(feature, code) for code in test.codes}
             edges = {edge for x in listed for edge in (_below(x), x)}
         else:
-            edges = {test.low if test.low > -math.inf else test.high}
+            edges = {test.threshold}
         for low, high, value in feature.bands:
             if value is None or value in listed:
                 edges |= {_below(low), high}

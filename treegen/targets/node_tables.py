@@ -42,16 +42,12 @@ class NodeTables:
     slot_shift: int  # 0 if the test has an int of its own.
 
 
-def _threshold(test: Range) -> float:
-    return test.low if test.low > -math.inf else test.high
-
-
 class _Column:
     """The values that tests name in one column, in rising order."""
 
     def __init__(self, feature: Feature, tests: set[Condition]) -> None:
         self.feature = feature
-        marks = {_threshold(test) for test in tests if isinstance(test, Range)}
+        marks = {test.threshold for test in tests if isinstance(test, Range)}
         codes = set().union(*(test.codes for test in tests if isinstance(test, Members)))
         self.marks = sorted(marks | {number_of(feature, code) for code in codes})
         self.top = len(self.marks) + 1  # The rank of a missing value, in the second slot.
@@ -103,7 +99,7 @@ class _Tests:
         """The slot, the number, and whether the condition holds when the test passes."""
         column, slot = self._columns[test.feature], self._slots[test.feature]
         if isinstance(test, Range):
-            is_above, rank = test.low > -math.inf, column.rank(_threshold(test))
+            is_above, rank = test.low > -math.inf, column.rank(test.threshold)
             number = self._edge - 1 - rank if self.has_bits else rank
             return slot + (test.missing == is_above), number, is_above
         ranks = [column.rank(number_of(column.feature, code)) for code in test.codes]

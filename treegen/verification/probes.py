@@ -117,7 +117,7 @@ def _telling_values(
             *([_example(rest)] if rest.has_values else []),
         ]
     else:
-        threshold = first.low if first.low > -math.inf else first.high
+        threshold = first.threshold
         values = [
             math.nextafter(threshold, -math.inf),
             threshold,

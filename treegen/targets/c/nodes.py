@@ -37,8 +37,7 @@ def node_table(
                 threshold, members, flipped = math.inf, stored_set(test), test.negated
                 flipped ^= not test.codes  # With no set, every value is at most infinity.
             else:
-                flipped = test.low > -math.inf
-                threshold, members = test.low if flipped else test.high, (0, 0)
+                threshold, members, flipped = test.threshold, (0, 0), test.low > -math.inf
             spelled = "INFINITY" if threshold == math.inf else repr(threshold)
             low, high = (no, yes) if flipped else (yes, no)
             links = f"{low}, {high}, {yes if test.missing else no}"

@@ -103,7 +103,7 @@ def constants(model: Model, name: str) -> Constants:
 def _check_scales(tests: set[Range], inputs: Inputs) -> None:
     """Refuse a scale at which real values must overflow, and point out one that loses detail."""
     coarse: dict[str, None] = {}
-    for index, threshold in sorted({(test.feature, packing.threshold_of(test)) for test in tests}):
+    for index, threshold in sorted({(test.feature, test.threshold) for test in tests}):
         name, cut = inputs.features[index].name, inputs.cut(index, threshold)
         if abs(threshold) >= _FAR:
             continue

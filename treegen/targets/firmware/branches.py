@@ -54,7 +54,7 @@ def _spell(test: Condition, has_gaps: bool, inputs: Inputs, names: Constants) ->
         passes_all = passes_gaps
     else:
         passes_gaps = test.low == -math.inf
-        cut = inputs.cut(index, test.high if passes_gaps else test.low)
+        cut = inputs.cut(index, test.threshold)
         splits = inputs.missing < cut < inputs.most
         check = f"{x} {'<=' if passes_gaps else '>'} {cut}" if splits else ""
         passes_all = passes_gaps == (cut == inputs.most)

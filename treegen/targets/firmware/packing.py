@@ -33,10 +33,6 @@ class Packed:
     leaf_bits: int
 
 
-def threshold_of(test: Range) -> float:
-    return test.high if test.low == -math.inf else test.low
-
-
 def pack(
     trees: Sequence[list[Program]], inputs: Inputs, number: Callable[[Leaf], int], before: str
 ) -> Packed:
@@ -82,7 +78,7 @@ class _Tests:
     def __init__(self, tests: set[Condition], inputs: Inputs) -> None:
         self._inputs = inputs
         self._cuts = {
-            test: inputs.cut(test.feature, threshold_of(test))
+            test: inputs.cut(test.feature, test.threshold)
             for test in tests
             if isinstance(test, Range)
         }

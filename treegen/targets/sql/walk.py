@@ -83,7 +83,7 @@ class Walk:
         else:
             variable = self._branches.variables[test.feature]
             is_above = math.isfinite(test.low)
-            cut, sides = (test.low, sides) if is_above else (test.high, sides[::-1])
+            cut, sides = test.threshold, sides if is_above else sides[::-1]
             gap = f"{'' if test.missing == is_above else '-'}{self._dialect.infinity}"
             value = self._dialect.read.gap_filled.format(x=variable, value=gap)
         return self._slots.setdefault(value, len(self._slots) + 1), cut, sides
