@@ -27,6 +27,9 @@ class Decision:
     no: "Decision | Leaf"
 
 
+Program = Decision | Leaf  # A tree, or any part of one.
+
+
 def decisions(root: Step, leaf_of: Callable[[int], Leaf]) -> Decision | Leaf:
     """The branch that needs the most nesting goes last, so nesting stays within log2(leaves).
 

@@ -9,7 +9,7 @@ from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.ranks import number_of
 from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms, nodes_of
+from treegen.compiler.statements import Decision, Leaf, Program, arms, nodes_of
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.model import Model
@@ -72,10 +72,10 @@ def _fits_branches(rules: RuleList) -> bool:
     return all(sum(own) <= _TERMS_IN_A_TREE and max(own) <= _TERMS_IN_A_LINE for own in terms)
 
 
-def _functions(program: Decision | Leaf) -> list[Decision | Leaf]:
+def _functions(program: Program) -> list[Program]:
     """A tree in pieces, the root's first. A leaf with no values calls the piece `rule`."""
     pieces = [program]
-    built: dict[Decision, tuple[int, Decision | Leaf]] = {}
+    built: dict[Decision, tuple[int, Program]] = {}
     for node in reversed(nodes_of(program)):
         if isinstance(node, Leaf):
             continue
@@ -129,7 +129,7 @@ def _branches(rules: RuleList, language: Language, explain: bool) -> dict[str, A
         return language.array % ", ".join(map(language.number, leaf.values))
 
     def bodies(
-        name: str, program: Decision | Leaf, say: Callable[[Leaf], str], note: Callable[[Leaf], str]
+        name: str, program: Program, say: Callable[[Leaf], str], note: Callable[[Leaf], str]
     ) -> list[list[common.Line]]:
         return [
             common.lines(

@@ -12,7 +12,7 @@ import jinja2
 
 from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.statements import Decision, Leaf, Program, arms
 from treegen.data.columns import Value
 from treegen.errors import counted
 from treegen.model.model import Model
@@ -152,7 +152,7 @@ class Line(NamedTuple):
 
 
 def lines(
-    program: Decision | Leaf,
+    program: Program,
     test: Callable[[Condition], str],
     result: Callable[[Leaf], str],
     note: Callable[[Leaf], str] = lambda leaf: f"rule {leaf.rule}",
@@ -168,7 +168,7 @@ def lines(
     ]
 
 
-def level_widths(program: Decision | Leaf) -> list[int]:
+def level_widths(program: Program) -> list[int]:
     """How many decisions each level of a tree has."""
     widths, level = [], [program]
     while decisions := [node for node in level if isinstance(node, Decision)]:

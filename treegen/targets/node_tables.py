@@ -16,7 +16,7 @@ from treegen.compiler.conditions import Condition, Members, Range
 from treegen.compiler.ranks import number_of
 from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms
+from treegen.compiler.statements import Leaf, Program, arms
 from treegen.errors import TreegenError
 from treegen.model.schema import Feature
 
@@ -136,7 +136,7 @@ def node_tables(rules: RuleList, explain: bool) -> NodeTables:
     # Spare lanes add -0.0, which changes no sum.
     programs += [(Leaf(0, (-0.0,) * width), 0)] * (-len(programs) % lanes)
     nodes: list[tuple[int, int, int]] = []
-    sources: dict[int, Decision | Leaf] = {}
+    sources: dict[int, Program] = {}
     values: list[float] = []
     trees = []
     for program, output in programs:
@@ -188,9 +188,9 @@ def _in_order(tests: set[Condition]) -> list[Condition]:
 
 
 def _add_nodes(
-    program: Decision | Leaf,
+    program: Program,
     nodes: list[tuple[int, int, int]],
-    sources: dict[int, Decision | Leaf],
+    sources: dict[int, Program],
     placed: dict[Condition, tuple[int, int, bool]],
     first_leaf: int,
 ) -> list[tuple[float, ...]]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from treegen.compiler.conditions import Condition, Members, Range, opposite
 from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf, arms, statements
+from treegen.compiler.statements import Leaf, Program, arms, statements
 from treegen.data.columns import Value
 from treegen.data.spelling import MISSING_MARKERS
 from treegen.model.branch_keys import spell_number
@@ -92,7 +92,7 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
         is_text = model.features[condition.feature].is_text
         return syntax.spell(condition, variables[condition.feature], is_text, membership)
 
-    def inputs(*programs: Decision | Leaf) -> list[tuple[str, str]]:
+    def inputs(*programs: Program) -> list[tuple[str, str]]:
         """Every column that the model uses is read, so that an absent one is always an error."""
         needed = {index for program in programs for index in _tested(program)}
         return [(variables[i] if i in needed else "_", readings[i]) for i in variables]
@@ -109,7 +109,7 @@ def export_python(rules: RuleList, explain: bool = False) -> str:
             return f"not {fast_test(opposite(condition))}"
         return test(condition, _FAST_SYNTAX)
 
-    def summand(program: Decision | Leaf, own: list[str]) -> dict[str, object]:
+    def summand(program: Program, own: list[str]) -> dict[str, object]:
         def add(leaf: Leaf) -> str:
             if len(own) > 1:
                 return f"leaf = {_items(leaf.values)}  # rule {leaf.rule}"
@@ -202,7 +202,7 @@ def _crediting(
 
 
 def _in_line(
-    program: Decision | Leaf, test: Callable[[Condition], str], add: Callable[[Leaf], str]
+    program: Program, test: Callable[[Condition], str], add: Callable[[Leaf], str]
 ) -> list[tuple[int, str]]:
     """One of an ensemble's trees, as indented statements. A call would cost as much as the tree."""
     if isinstance(program, Leaf):
@@ -225,5 +225,5 @@ def _in_line(
     return found
 
 
-def _tested(program: Decision | Leaf) -> list[int]:
+def _tested(program: Program) -> list[int]:
     return sorted({arm.test.feature for arm in arms(program) if arm.test})

@@ -11,7 +11,7 @@ from treegen.compiler.pieces import pieces
 from treegen.compiler.ranks import number_of, rank_trees
 from treegen.compiler.reasons import Means, require_small_ids
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Leaf, Program
 from treegen.errors import TreegenError, suggestion
 from treegen.targets import common
 from treegen.targets.c.nodes import node_table
@@ -100,7 +100,7 @@ class _Header:
     def functions(
         self,
         stem: str,
-        program: Decision | Leaf,
+        program: Program,
         result: Callable[[Leaf], str],
         note: Callable[[Leaf], str] = lambda leaf: f"rule {leaf.rule}",
     ) -> list[tuple[str, list[common.Line]]]:
@@ -185,7 +185,7 @@ def _reasons(rules: RuleList, header: _Header, layout: str) -> dict[str, Any]:
     means = Means(rules)
     leaves: dict[str, int] = {}
 
-    def mean(node: Decision | Leaf) -> str:
+    def mean(node: Program) -> str:
         return ", ".join(map(repr, means.at(node)))
 
     def number(leaf: Leaf) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from treegen.compiler.conditions import Members
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Decision, Leaf, Program
 
 
 class NodeTable(NamedTuple):
@@ -15,14 +15,14 @@ class NodeTable(NamedTuple):
 
 
 def node_table(
-    programs: Sequence[Decision | Leaf],
+    programs: Sequence[Program],
     number: Callable[[Leaf], int],
     stored_set: Callable[[Members], tuple[int, int]],
 ) -> NodeTable:
     """The link to a leaf is -1 less its `number`."""
     queue, rows, roots = table = NodeTable([], [], [])
 
-    def link(node: Decision | Leaf) -> int:
+    def link(node: Program) -> int:
         if isinstance(node, Leaf):
             return -1 - number(node)
         queue.append(node)

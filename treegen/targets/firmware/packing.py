@@ -12,10 +12,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from treegen.compiler.conditions import Condition, Members, Range
-from treegen.compiler.statements import Decision, Leaf
+from treegen.compiler.statements import Decision, Leaf, Program
 from treegen.targets.firmware.inputs import Inputs
-
-Program = Decision | Leaf
 
 
 class Column(NamedTuple):

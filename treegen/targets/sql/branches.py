@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from treegen.compiler.conditions import Condition, Members, Range, opposite
-from treegen.compiler.statements import Decision, Leaf, nodes_of
+from treegen.compiler.statements import Decision, Leaf, Program, nodes_of
 from treegen.data.columns import Value
 from treegen.model.model import Model
 from treegen.targets import common
 from treegen.targets.dialects import Dialect
 from treegen.targets.sql_literals import batches, sqlite_digits
 
-Program = Decision | Leaf
 _ARMS_PER_LOOKUP = 8
 
 

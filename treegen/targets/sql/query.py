@@ -8,13 +8,13 @@ from itertools import product
 
 from treegen.compiler.reasons import Means
 from treegen.compiler.rules import RuleList
-from treegen.compiler.statements import Leaf
+from treegen.compiler.statements import Leaf, Program
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
 from treegen.targets.dialects import Dialect
 from treegen.targets.sql.arithmetic import Arithmetic, added_as_doubles, sums_in_loop
-from treegen.targets.sql.branches import Branches, Program, json_labels, label_literals, lookup
+from treegen.targets.sql.branches import Branches, json_labels, label_literals, lookup
 from treegen.targets.sql.credits import credit_terms
 from treegen.targets.sql.options import Request, output_names, require_distinct
 from treegen.targets.sql.reading import readings
