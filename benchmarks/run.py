@@ -24,6 +24,9 @@ SECTIONS = {
     "auditing": "auditing.main",
     "report": "reporting.main",
     "explaining": "explaining.main",
+    "files": "predicting_files.main",
+    "tables": "table_scaling.main",
+    "scaling": "scaling.main",
     "memory": "footprint.memory",
     "startup": "footprint.startup",
 }

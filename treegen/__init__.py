@@ -1,22 +1,13 @@
 """Turn a decision tree into code that predicts exactly as the tree does."""
 
-from treegen.audit.comparison import Comparison
-from treegen.audit.diff import diff
-from treegen.audit.reasons import explain
-from treegen.audit.report import report
-from treegen.audit.rules import Rule, extract_rules
-from treegen.errors import TreegenError
-from treegen.importers import load
-from treegen.learn import train
-from treegen.learn.measures import entropy, gain_ratio, gini, information_gain
-from treegen.model.model import Model
-from treegen.targets import export
-from treegen.verification import Verification, verify
+import importlib
+from typing import TYPE_CHECKING
 
 __all__ = [
     "Comparison",
     "Model",
     "Rule",
+    "TableFile",
     "TreegenError",
     "Verification",
     "diff",
@@ -32,3 +23,49 @@ __all__ = [
     "train",
     "verify",
 ]
+
+# Each name is imported on first use, so that a program loads only the layers that it needs.
+if TYPE_CHECKING:
+    from treegen.audit.comparison import Comparison
+    from treegen.audit.diff import diff
+    from treegen.audit.reasons import explain
+    from treegen.audit.report import report
+    from treegen.audit.rules import Rule, extract_rules
+    from treegen.data import TableFile
+    from treegen.errors import TreegenError
+    from treegen.importers import load
+    from treegen.learn import train
+    from treegen.learn.measures import entropy, gain_ratio, gini, information_gain
+    from treegen.model.model import Model
+    from treegen.targets import export
+    from treegen.verification import Verification, verify
+else:
+    _HOMES = {
+        "Comparison": "audit.comparison",
+        "Model": "model.model",
+        "Rule": "audit.rules",
+        "TableFile": "data",
+        "TreegenError": "errors",
+        "Verification": "verification",
+        "diff": "audit.diff",
+        "entropy": "learn.measures",
+        "explain": "audit.reasons",
+        "export": "targets",
+        "extract_rules": "audit.rules",
+        "gain_ratio": "learn.measures",
+        "gini": "learn.measures",
+        "information_gain": "learn.measures",
+        "load": "importers",
+        "report": "audit.report",
+        "train": "learn",
+        "verify": "verification",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'treegen' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"treegen.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

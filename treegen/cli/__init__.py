@@ -5,41 +5,47 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from treegen.cli import auditing, explaining, exporting, importing, predicting, reporting, training
 from treegen.errors import TreegenError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
-app = App(
-    name="treegen",
-    help="Turn a decision tree into code that predicts exactly as it does.",
-    default_parameter=Parameter(negative=False, show_default=False),
-    help_format="plaintext",
-    print_error=False,
-    exit_on_error=False,
-    suppress_keyboard_interrupt=False,
-    result_action="return_value",
-)
-_COMMANDS: list[Callable[..., int | None]] = [
-    training.build,
-    training.train,
-    importing.import_model,
-    predicting.predict,
-    auditing.rules,
-    exporting.export,
-    exporting.verify,
-    explaining.explain,
-    reporting.report,
-    auditing.diff,
-]
-for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, name=_command.__name__.removesuffix("_model"), sort_key=_order)
+# A command's module is imported only when it runs, so the list of commands has its own words.
+_COMMANDS = {
+    "building:build": "Learn a model, export it, verify the code and write a report.",
+    "training:train": "Learn a model from a table.",
+    "importing:import_model": "Save a model in treegen's own format.",
+    "predicting:predict": "Predict each row of a table.",
+    "auditing:rules": "Print a model's rules.",
+    "exporting:export": "Write a model as code, or as a picture.",
+    "verifying:verify": "Run generated code, and compare it with the model.",
+    "explaining:explain": "Say why each row gets its prediction.",
+    "reporting:report": "Write an HTML page for someone who does not read code.",
+    "auditing:diff": "Say where two models disagree.",
+}
+
+
+def _app(arguments: Sequence[str]) -> App:
+    app = App(
+        name="treegen",
+        help="Turn a decision tree into code that predicts exactly as it does.",
+        default_parameter=Parameter(negative=False, show_default=False),
+        help_format="plaintext",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+    )
+    for order, (place, summary) in enumerate(_COMMANDS.items()):
+        name = place.partition(":")[2].removesuffix("_model")
+        words = None if name in arguments else summary  # Its own help is its docstring.
+        app.command(f"treegen.cli.{place}", name=name, help=words, sort_key=order)
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     notices = logging.StreamHandler(sys.stderr)
     logging.getLogger("treegen").addHandler(notices)
     try:
-        status = app(arguments)
+        status = _app(sys.argv[1:] if arguments is None else arguments)(arguments)
         sys.stdout.flush()
         return status or 0
     except CycloptsError as error:

@@ -4,13 +4,11 @@ import csv
 from pathlib import Path
 from typing import Literal
 
+import treegen
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
 from treegen.data.plain_data import read_yaml_file
 from treegen.errors import TreegenError
-from treegen.importers import open_source
-from treegen.importers.ensemble import Hints
-from treegen.model.model import Model
 
 
 def import_model(
@@ -45,8 +43,16 @@ def import_model(
     protect([model, categories], [output])
     names = None if feature_names is None else next(csv.reader([feature_names]))
     known = None if categories is None else _read_categories(categories)
-    opened = open_source(model, task, Hints(names, known, missing, dtype), allow_pickle)
-    emit((opened if isinstance(opened, Model) else opened.model).to_json(), output)
+    loaded = treegen.load(
+        model,
+        task=task,
+        feature_names=names,
+        categories=known,
+        missing=missing,
+        dtype=dtype,
+        allow_pickle=allow_pickle,
+    )
+    emit(loaded.to_json(), output)
 
 
 def _read_categories(file: Path) -> object:

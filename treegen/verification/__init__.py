@@ -2,13 +2,14 @@
 
 import functools
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from treegen.collector import collector_paused
 from treegen.compiler.rules import RuleList
 from treegen.data.plain_data import decode_text
 from treegen.errors import TreegenError
@@ -17,7 +18,7 @@ from treegen.importers import open_source
 from treegen.importers.ensemble import Hints
 from treegen.importers.original import Original
 from treegen.model.model import Model
-from treegen.targets import check_target, collector_paused, export, language_of
+from treegen.targets import check_target, export, language_of
 from treegen.targets.c import check_layout
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.diagram import PICTURES
@@ -206,30 +207,31 @@ class Verifier:
             cases, reference = self._cases(exhaustive)
             if explain:
                 cases = replace(cases, explained=self._explained(exhaustive))
-            if to == "sql":
-                if cases.explained is not None and not cases.explained.all():
-                    cases = replace(cases.take(np.flatnonzero(cases.explained)), is_sample=True)
-                    reference = None
-                cases = storable(cases, target)
-                answers = run_sql(code, self.model, cases, target, table, connect)
-                if connect is not None and table is not None:
-                    probed = self._compare(target, answers, cases, reference)
-                    own, answers = run_on_sample(code, self.model, target, table, connect)
-                    own = replace(own, explained=np.ones(len(own), bool) if explain else None)
-                    return probed.with_sample(self._compare(target, answers, own, None), table)
-            elif self._inputs:
-                answers = run_firmware(code, self.model, cases, self._inputs)
-            else:
+            if to != "sql":
+                run = _RUNNERS[to]
+                if self._inputs:
+                    run = functools.partial(run_firmware, inputs=self._inputs)
                 with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
-                    answers = _RUNNERS[to](code, self.model, cases, Path(folder))
+                    answers = run(code, self.model, cases, Path(folder))
+                    return self._compare(target, answers, cases, reference)
+            if cases.explained is not None and not cases.explained.all():
+                cases = replace(cases.take(np.flatnonzero(cases.explained)), is_sample=True)
+                reference = None
+            cases = storable(cases, target)
+            answers = run_sql(code, self.model, cases, target, table, connect)
+            probed = self._compare(target, answers, cases, reference)
+            if connect is None or table is None:
+                return probed
+            own, sampled = run_on_sample(code, self.model, target, table, connect)
+            own = replace(own, explained=np.ones(len(own), bool) if explain else None)
+            return probed.with_sample(self._compare(target, [sampled], own, None), table)
         except (Unavailable, OSError) as error:
             return Verification(target, "not checked", note=str(error))
         except Broken as error:
             return Verification(target, "failed", note=str(error))
-        return self._compare(target, answers, cases, reference)
 
     def _compare(
-        self, target: str, answers: Answers, cases: Cases, reference: Reference | None
+        self, target: str, answers: Iterable[Answers], cases: Cases, reference: Reference | None
     ) -> Verification:
         result = compare(self.rules, target, answers, cases, reference)
         if self._original is not None and self._absent:

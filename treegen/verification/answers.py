@@ -26,7 +26,10 @@ class Differences(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers:
+    """To some of the cases. A runner gives all in order, a few megabytes at a time."""
+
     engine: str
+    rows: slice
     predictions: Array | None  # Indexes into the labels, with -1 for anything else; or numbers.
     probabilities: Floats | None = None
     scores: Sequence[Floats] = ()  # From each way that the code offers them.

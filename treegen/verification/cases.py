@@ -12,10 +12,12 @@ from treegen.compiler.rules import RuleList
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.model.model import Model
 from treegen.model.schema import UNSEEN, Feature
-from treegen.verification.probes import Probe, contrast_probes, tree_probes
+from treegen.model.tree import LEAF
+from treegen.verification.probes import ANY_ROW, Probe, contrast_probes, tree_probes
 
 _MOST_WALKS = 10_000_000  # Rows times trees. A larger ensemble gets a sample of its split probes.
 _MOST_CELLS = 20_000_000  # Rows times columns and scores. So does a wider model.
+_CELLS_PER_BATCH = 2**21
 _RANDOM_ROWS = 500
 _ROWS_AT_BANDS = 500
 _EXTREMES = (0.0, -0.0, 1e300, -1e300, math.inf, -math.inf, math.nan)
@@ -49,13 +51,14 @@ class Cases:
         cells[gaps] = np.where(self.gaps_as_nan[rows][gaps], math.nan, None)  # type: ignore[call-overload]
         return list(cells.tolist())
 
-    def take(self, rows: Ints) -> "Cases":
+    def take(self, rows: Ints | slice) -> "Cases":
         """Some of the cases, given in rising order if the user's rows are to stay first."""
+        own = range(self.n_user_rows)
         return replace(
             self,
             columns={index: column.take(rows) for index, column in self.columns.items()},
             gaps_as_nan=self.gaps_as_nan[rows],
-            n_user_rows=int((rows < self.n_user_rows).sum()),
+            n_user_rows=len(own[rows]) if isinstance(rows, slice) else int((rows < len(own)).sum()),
             explained=None if self.explained is None else self.explained[rows],
         )
 
@@ -71,8 +74,15 @@ class Cases:
         gaps_as_nan = np.append(self.gaps_as_nan, self.gaps_as_nan[rows])
         return replace(self, columns=columns, gaps_as_nan=gaps_as_nan)
 
-    def batches(self, size: int = 20_000) -> Iterator[slice]:
+    def batches(self, width: int = 0, most: int = _CELLS_PER_BATCH) -> Iterator[slice]:
+        """Runs of rows that take little memory, with `width` more numbers for each."""
+        size = max(1, min(most, _CELLS_PER_BATCH // (1 + len(self.columns) + width)))
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
+
+
+def rules_among(rules: RuleList, leaves: Flags) -> int:
+    """How many rules the flagged leaves belong to."""
+    return int(np.count_nonzero(np.unique(np.concatenate(rules.rule_of_leaf)[leaves])))
 
 
 def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases:
@@ -99,33 +109,37 @@ def make_cases(rules: RuleList, data: object, exhaustive: bool = False) -> Cases
     blocks: list[Floats] = []
 
     def add(more: Sequence[Probe]) -> None:
-        blocks.append(_filled(more, pools, random))
-        for start in range(0, len(more), most):
-            part = blocks[-1][:, start : start + most]
+        size = max(1, _CELLS_PER_BATCH // (len(pools) + len(model.trees)))
+        for start in range(0, len(more), size):
+            blocks.append(part := _filled(more[start : start + size], pools, random))
             reached[model.leaves(_table(model, _raw(model, part), part.shape[1]))] = True
 
-    add([*probes, *[{}] * _RANDOM_ROWS])
+    add([*probes, *[ANY_ROW] * _RANDOM_ROWS])
     waiting = list(for_leaves)
     # One row reaches a leaf of every tree, so a few rows at a time cover many leaves.
     while waiting := [leaf for leaf in waiting if not reached[leaf]]:
         now = waiting[:: 1 + len(waiting) // 500]
         add([for_leaves[leaf] for leaf in now])
         waiting = sorted(set(waiting) - set(now))
+    del probes, for_leaves, by_leaf, at_splits
 
+    count = sum(block.shape[1] for block in blocks)
+    if not is_sample:
+        # Each probe with a gap runs twice, since None and NaN take different paths in most engines.
+        blocks += [block[:, np.isnan(block).any(axis=0)] for block in blocks]
     matrix = np.concatenate(blocks, axis=1)
-    # Each probe with a gap runs twice, since None and NaN take different paths in most engines.
-    again = matrix[:, np.isnan(matrix).any(axis=0) & (not is_sample)]
-    as_nan = np.concatenate([np.arange(matrix.shape[1]) % 2 * is_sample, np.ones(again.shape[1])])
-    columns = _raw(model, np.concatenate([matrix, again], axis=1), as_nan.astype(bool))
+    blocks.clear()
+    places = np.arange(matrix.shape[1])
+    as_nan = places % 2 == 1 if is_sample else places >= count
+    columns = _raw(model, matrix, as_nan)
     n_user_rows = 0
     if data is not None:
         table = model.read(data)
         n_user_rows = table.n_rows
         for index, own in zip(model.used_features, model.used_columns(table), strict=True):
             columns[index] = _stacked(model.features[index], own, columns[index])
-    covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
-    gaps_as_nan = np.concatenate([np.zeros(n_user_rows), as_nan]).astype(bool)
-    cases = Cases(columns, gaps_as_nan, n_user_rows, is_sample, int(np.count_nonzero(covered)))
+    gaps_as_nan = np.append(np.zeros(n_user_rows, bool), as_nan)
+    cases = Cases(columns, gaps_as_nan, n_user_rows, is_sample, rules_among(rules, reached))
     return _with_band_edges(model, cases, random) if model.has_bands else cases
 
 
@@ -152,10 +166,9 @@ def _table(model: Model, columns: dict[int, Column], n_rows: int) -> Table:
 def _pools(model: Model, probes: list[Probe]) -> dict[int, Floats]:
     """For each column, values to fill in where a probe leaves it free."""
     pools: dict[int, set[float]] = {index: set() for index in model.used_features}
-    for probe in probes[:: 1 + len(probes) // 20_000]:
-        for index, value in probe.items():
-            if value == value:
-                pools[index].add(value)
+    for _, index, value in probes:
+        if value == value:
+            pools[index].add(value)
     return {
         index: np.array(
             [*sorted(values), *_EXTREMES]
@@ -173,9 +186,13 @@ def _filled(
     matrix = np.empty((len(pools), len(probes)))
     for row, pool in zip(matrix, pools.values(), strict=True):
         row[:] = random.choice(pool, len(probes))
-    places = np.searchsorted(list(pools), np.fromiter(chain.from_iterable(probes), int))
-    owners = np.repeat(np.arange(len(probes)), [len(probe) for probe in probes])
-    matrix[places, owners] = np.fromiter(chain.from_iterable(p.values() for p in probes), float)
+    used = np.array(list(pools), int)
+    paths, features, values = zip(*probes, strict=True)
+    places = used.searchsorted(np.fromiter(chain.from_iterable(paths), int))
+    owners = np.repeat(np.arange(len(probes)), list(map(len, paths)))
+    matrix[places, owners] = np.fromiter(chain.from_iterable(map(dict.values, paths)), float)
+    owners = np.flatnonzero(np.array(features) != LEAF)
+    matrix[used.searchsorted(np.take(features, owners)), owners] = np.take(values, owners)
     return matrix
 
 

@@ -1,5 +1,6 @@
 """Comparing what generated code answered with the model, and the result of that."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -79,44 +80,66 @@ class Verification:
 
 
 def compare(
-    rules: RuleList, target: str, answers: Answers, cases: Cases, reference: Reference | None
+    rules: RuleList,
+    target: str,
+    batches: Iterable[Answers],
+    cases: Cases,
+    reference: Reference | None,
 ) -> Verification:
+    engine, n_wrong, examples = "", 0, []
+    for answers in batches:
+        checks = _differences(rules, answers, cases.take(answers.rows), reference)
+        wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
+        engine, n_wrong = answers.engine, n_wrong + len(wrong)
+        for row in wrong[:_MOST_EXAMPLES]:
+            output, rows, *sides = next(check for check in checks if row in check.rows)
+            right, given = (side[rows == row].tolist()[0] for side in sides)
+            found = _described(rules.model, cases, answers.rows.start + row)
+            examples.append(Mismatch(*found, output, right, given))
+        # Rows with a wrong prediction come first, as they matter most.
+        examples = sorted(examples, key=lambda one: one.output != "prediction")[:_MOST_EXAMPLES]
+    notes = ["the probes at splits are a sample"] * cases.is_sample
+    if reference is not None:
+        accepted = counted(len(reference.rows), "row")
+        notes.append(f"compared with {reference.library} on the {accepted} that it accepts")
+    return Verification(
+        target,
+        "failed" if n_wrong else "passed",
+        engine,
+        rows=len(cases),
+        mismatches=n_wrong,
+        rules=len(rules),
+        rules_covered=cases.rules_covered,
+        examples=tuple(examples),
+        note="; ".join(notes),
+        explained=0 if cases.explained is None else int(cases.explained.sum()),
+    )
+
+
+def _described(model: Model, cases: Cases, row: int) -> tuple[str, dict[str, Any]]:
+    """Where a row came from, and its values."""
+    one = slice(row, row + 1)
+    values = {model.features[index].name: cases.values(index, one)[0] for index in cases.columns}
+    return f"data row {row + 1:,}" if row < cases.n_user_rows else "probe", values
+
+
+def _differences(
+    rules: RuleList, answers: Answers, cases: Cases, reference: Reference | None
+) -> list[Differences]:
+    """For one batch, whose rows are counted from 0."""
     model = rules.model
     scores = model.scores(cases.table(model))
     shares = model.probabilities(scores) if model.labels else None
     verdicts = Verdicts(model.decide(scores), scores, shares)
     checks = _checks(model, answers, verdicts, np.arange(len(cases)), 0, PROBABILITY_TOLERANCE)
     checks += wrong_reasons(rules, cases, answers.reasons)
-    notes = ["the probes at splits are a sample"] * cases.is_sample
     if reference is not None:
-        found = _checks(model, answers, reference.verdicts, reference.rows, *reference.tolerances)
+        own = slice(*np.searchsorted(reference.rows, [answers.rows.start, answers.rows.stop]))
+        theirs: list[Any] = [None if part is None else part[own] for part in reference.verdicts]
+        rows = reference.rows[own] - answers.rows.start
+        found = _checks(model, answers, Verdicts(*theirs), rows, *reference.tolerances)
         checks += [c._replace(output=f"{c.output} against {reference.library}") for c in found]
-        rows = counted(len(reference.rows), "row")
-        notes.append(f"compared with {reference.library} on the {rows} that it accepts")
-    # Rows with a wrong prediction come first, as they matter most.
-    wrong = list(dict.fromkeys(np.concatenate([check.rows for check in checks]).tolist()))
-
-    def example(row: int) -> Mismatch:
-        output, rows, right, given = next(check for check in checks if row in check.rows)
-        one = slice(row, row + 1)
-        values = {model.features[i].name: cases.values(i, one)[0] for i in cases.columns}
-        source = f"data row {row + 1:,}" if row < cases.n_user_rows else "probe"
-        return Mismatch(
-            source, values, output, *(a[rows == row].tolist()[0] for a in (right, given))
-        )
-
-    return Verification(
-        target,
-        "failed" if len(wrong) else "passed",
-        answers.engine,
-        rows=len(cases),
-        mismatches=len(wrong),
-        rules=len(rules),
-        rules_covered=cases.rules_covered,
-        examples=tuple(map(example, wrong[:_MOST_EXAMPLES])),
-        note="; ".join(notes),
-        explained=0 if cases.explained is None else int(cases.explained.sum()),
-    )
+    return checks
 
 
 def _checks(
@@ -142,6 +165,6 @@ def _checks(
         if right is not None and given is not None:
             given = given[rows]
             agrees = np.isclose(given, right, leeway, leeway) if leeway else given == right
-            wrong = ~agrees.reshape(len(rows), -1).all(axis=1)
+            wrong = ~agrees.all(axis=tuple(range(1, agrees.ndim)))
             checks.append(Differences(output, rows[wrong], right[wrong], given[wrong]))
     return checks

@@ -2,8 +2,7 @@
 
 import math
 import re
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -21,10 +20,10 @@ from treegen.targets.c import string
 from treegen.targets.common import render
 from treegen.targets.firmware import constants
 from treegen.targets.firmware.inputs import Inputs
-from treegen.verification.answers import Answers, run_program
-from treegen.verification.cases import Cases
-from treegen.verification.reasons import ask_for_reasons, read_reasons
-from treegen.verification.run_c import find_compiler
+from treegen.verification.answers import Answers
+from treegen.verification.cases import Cases, rules_among
+from treegen.verification.drivers import ask_for_reasons, read_answers
+from treegen.verification.run_c import compile_and_run, find_compiler
 
 _INPUT_TYPE = re.compile(r"^typedef int(\d+)_t (\w+)_input;", re.MULTILINE)
 
@@ -56,21 +55,16 @@ def on_inputs(rules: RuleList, cases: Cases, inputs: Inputs) -> Cases:
             is_rounded |= (rounded != given) & ~np.isnan(given)
     result = replace(cases, columns=columns)
 
-    def part(source: Cases, rows: slice) -> object:
-        taken = {index: column.take(rows) for index, column in source.columns.items()}
-        return replace(source, columns=taken, gaps_as_nan=source.gaps_as_nan[rows]).table(model)
-
     if is_rounded.any():
-        changed = model.predict(part(cases, own)) != model.predict(part(result, own))
+        changed = np.not_equal(*(model.predict(c.take(own).table(model)) for c in (cases, result)))
         notify(
             f"The data has more digits than the scale in {counted(is_rounded.sum(), 'row')}. "
             f"Rounding them changes {counted(changed.sum(), 'label')}."
         )
     reached = np.zeros(model.n_leaves, bool)
-    for rows in result.batches():
-        reached[model.leaves(part(result, rows))] = True
-    covered = np.unique(np.concatenate(rules.rule_of_leaf)[reached])
-    return replace(result, rules_covered=int(np.count_nonzero(covered)))
+    for rows in result.batches(len(model.trees)):
+        reached[model.leaves(result.take(rows).table(model))] = True
+    return replace(result, rules_covered=rules_among(rules, reached))
 
 
 def _each(values: Floats, convert: Callable[[float], float], gap: float = math.nan) -> Floats:
@@ -119,12 +113,9 @@ def _encoded(inputs: Inputs, index: int, column: Column) -> Array:
     return np.nan_to_num(codes, nan=inputs.missing)
 
 
-def run_firmware(code: str, model: Model, cases: Cases, inputs: Inputs) -> Answers:
-    with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
-        return _run(code, model, cases, inputs, Path(folder))
-
-
-def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) -> Answers:
+def run_firmware(
+    code: str, model: Model, cases: Cases, folder: Path, inputs: Inputs
+) -> Iterator[Answers]:
     compiler, engine = find_compiler(folder)
     rows = np.zeros((len(cases), len(model.features)), f"int{inputs.bits}")
     for index, column in cases.columns.items():
@@ -135,7 +126,7 @@ def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) ->
     for (index, _), constant in constants(model, name).categories.items():
         categories.setdefault(index, []).append(constant)
     driver = render(
-        "firmware/driver.c.j2",
+        "drivers/firmware.c.j2",
         name=name,
         bits=inputs.bits,
         n_rows=len(cases),
@@ -146,15 +137,5 @@ def _run(code: str, model: Model, cases: Cases, inputs: Inputs, folder: Path) ->
         reasons=ask_for_reasons(model, cases, folder),
         has_self_test=f"\nstatic inline int {name}_self_test(" in code,
     )
-    (folder / "model.h").write_bytes(code.encode())
-    (folder / "driver.c").write_bytes(driver.encode())
-    flags = ["-std=c99", "-O2", "-Werror=implicit-function-declaration"]
-    run_program(
-        [*compiler, *flags, "driver.c", "-o", "driver", "-lm"], folder, "it does not compile"
-    )
-    run_program([folder / "driver"], folder, "it fails when run")
-    return Answers(
-        f"{engine}, {inputs.bits}-bit integers",
-        np.fromfile(folder / "answers", "int32"),
-        reasons=read_reasons(model, cases, folder),
-    )
+    compile_and_run(compiler, code, driver, folder)
+    return read_answers(f"{engine}, {inputs.bits}-bit integers", model, cases, folder, ways=0)

@@ -22,7 +22,7 @@ _TRIALS = 8  # Values of a doubtful kind that a library is tried on, for each co
 @dataclass(frozen=True)
 class Reference:
     library: str
-    rows: Ints  # The cases that the library accepts.
+    rows: Ints  # The cases that the library accepts, in rising order.
     verdicts: Verdicts
     tolerances: tuple[float, float]  # For scores, and for what passes through a link.
 

@@ -14,9 +14,11 @@ from treegen.compiler.rules import RuleList
 from treegen.compiler.statements import Decision, Leaf, arms
 from treegen.compiler.steps import Step, steps_of
 from treegen.model.schema import UNSEEN, Feature
-from treegen.model.tree import Tree
+from treegen.model.tree import LEAF, Tree
 
-Probe = dict[int, float]
+# Values on the way to a split, which its probes share; then the split's column, and its value.
+Probe = tuple[dict[int, float], int, float]
+ANY_ROW: Probe = ({}, LEAF, math.nan)
 _Region = dict[int, Condition]
 _Program = Decision | Leaf
 
@@ -25,21 +27,22 @@ _FEW_CATEGORIES = 32  # Up to this many, every category is tried at every split 
 
 def tree_probes(tree: Tree, features: Sequence[Feature]) -> tuple[dict[int, Probe], list[Probe]]:
     """A probe for each leaf that a row can reach, and probes on and around each split."""
-    by_leaf, at_splits = {}, []
-    waiting: list[tuple[Step, _Region, Probe]] = [(steps_of(tree, features), {}, {})]
+    root = steps_of(tree, features)
+    by_leaf, at_splits = dict.fromkeys(root.leaves, ANY_ROW), []
+    waiting: list[tuple[Step, _Region, dict[int, float]]] = [(root, {}, {})] * bool(root.branches)
     while waiting:
-        step, region, probe = waiting.pop()
-        if not step.branches:
-            by_leaf[step.leaves[0]] = probe
-            continue
+        step, region, path = waiting.pop()
         tests = [branch.condition for branch in step.branches]
         index = tests[0].feature
         for value in _telling_values(tests, features[index], region.get(index)):
-            at_splits.append({**probe, index: value})
+            at_splits.append((path, index, value))
         for branch in step.branches:
             if is_possible(narrowed := both(region.get(index), branch.condition)):
-                inside = {**probe, index: _example(narrowed)}
-                waiting.append((branch, {**region, index: narrowed}, inside))
+                value = _example(narrowed)
+                if branch.branches:
+                    waiting.append((branch, {**region, index: narrowed}, {**path, index: value}))
+                else:
+                    by_leaf[branch.leaves[0]] = path, index, value
     return by_leaf, at_splits
 
 
@@ -62,18 +65,18 @@ def _contrasts(
         node, region = waiting.pop()
         if isinstance(node, Leaf):
             continue
-        index, probe, depends = node.test.feature, None, True
+        index, path, depends = node.test.feature, None, True
         for value in _telling_values([node.test], features[index], region.get(index)):
             if depends:
-                probe, depends = _disagreement(node, region, value, answer)
-            if probe is not None:
-                yield {**probe, index: value}
+                path, depends = _disagreement(node, region, value, answer)
+            if path is not None:
+                yield path, index, value
         waiting += _sides(node, region)
 
 
 def _disagreement(
     start: Decision, region: _Region, value: float, answer: Callable[[Leaf], Hashable]
-) -> tuple[Probe | None, bool]:
+) -> tuple[dict[int, float] | None, bool]:
     """A row on which the two sides of a test disagree, and whether `value` played a part."""
     depends = False
     waiting = [(start.yes, start.no, region)]

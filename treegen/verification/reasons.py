@@ -1,7 +1,6 @@
 """Checking the rule ids and contributions that generated code gives."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
@@ -9,8 +8,7 @@ from treegen.arrays import Flags, Floats, Ints
 from treegen.compiler.rules import RuleList
 from treegen.model.contributions import credits_of, in_batches
 from treegen.model.model import Model
-from treegen.targets.common import reasons_of
-from treegen.verification.answers import Broken, Differences, Reasons
+from treegen.verification.answers import Differences, Reasons
 from treegen.verification.cases import Cases
 
 _MOST_WALKS = 300_000  # Rows times trees, besides the rows that it takes to reach every leaf.
@@ -37,39 +35,12 @@ def rows_to_explain(model: Model, cases: Cases, exhaustive: bool) -> Flags:
         return np.ones(len(cases), bool)
     order = np.random.default_rng(0).permutation(len(cases))
     first = np.full(model.n_leaves, len(cases))  # Where in that order each leaf is first reached.
-    for part in cases.batches(max(1, _MOST_CELLS // 4 // len(model.trees))):
+    for part in cases.batches(len(model.trees)):
         leaves = model.leaves(cases.take(order[part]).table(model))
         np.minimum.at(first, leaves, np.arange(part.start, part.stop)[:, None])
     places = np.union1d(first[first < len(cases)], np.arange(count))
     # The earliest places are the sample, so they give way first.
     return np.isin(np.arange(len(cases)), order[places[-room:]])
-
-
-def ask_for_reasons(model: Model, cases: Cases, folder: Path) -> str:
-    """Write a byte for each row, which says whether to explain it. Return what a driver calls."""
-    if cases.explained is None:
-        return ""
-    cases.explained.tofile(folder / "explained")
-    return reasons_of(model)
-
-
-def read_reasons(model: Model, cases: Cases, folder: Path, dtype: str = "=f8") -> Reasons:
-    """Drivers write rule ids; or the baseline, and then contributions by row, score and feature."""
-    if cases.explained is None:
-        return Reasons()
-    n_rows, n_scores = int(cases.explained.sum()), len(model.base)
-    file = folder / "reasons"
-    numbers = np.fromfile(file, dtype) if file.exists() else np.zeros(0)
-    wanted = n_rows if model.is_single_tree else n_scores * (1 + n_rows * len(model.features))
-    if len(numbers) != wanted:
-        raise Broken("it did not explain every row")
-    if model.is_single_tree:
-        return Reasons(rules=numbers.astype(float))
-    baseline = np.tile(numbers[:n_scores].astype(float), (n_rows, 1))
-    values = (
-        numbers[n_scores:].astype(float, copy=False).reshape(n_rows, n_scores, len(model.features))
-    )
-    return Reasons(baseline=baseline, contributions=values)
 
 
 def wrong_reasons(rules: RuleList, cases: Cases, given: Reasons) -> list[Differences]:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from treegen.model.model import Model
 from treegen.targets.common import render
 from treegen.verification.answers import Answers, Broken, Unavailable, run_program
 from treegen.verification.cases import Cases
-from treegen.verification.reasons import ask_for_reasons, read_reasons
+from treegen.verification.drivers import ask_for_reasons, read_answers
 
 
 def find_compiler(folder: Path) -> tuple[list[str], str]:
@@ -33,7 +34,7 @@ def find_compiler(folder: Path) -> tuple[list[str], str]:
     return command, f"{Path(path).name} {version.strip()}"
 
 
-def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
+def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Iterator[Answers]:
     compiler, engine = find_compiler(folder)
     texts = [str(label) for label in model.labels]
     starts = {}
@@ -44,7 +45,7 @@ def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     if any("\0" in text for text in texts):
         raise TreegenError("A category holds a NUL, which a C string cannot. Remove it.")
     with (folder / "rows").open("wb") as file:
-        for rows in cases.batches():
+        for rows in cases.batches(len(model.features)):
             block = np.full((rows.stop - rows.start, len(model.features)), np.nan)
             for index, column in cases.columns.items():
                 part = column.take(rows)
@@ -67,19 +68,16 @@ def run_c(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
         texts_size=len(packed),
         reasons=ask_for_reasons(model, cases, folder),
     )
-    for name, content in {
-        "model.h": code.encode(),
-        "driver.c": driver.encode(),
-        "texts": packed,
-    }.items():
-        (folder / name).write_bytes(content)
+    (folder / "texts").write_bytes(packed)
+    compile_and_run(compiler, code, driver, folder)
+    return read_answers(engine, model, cases, folder, ways=2)
+
+
+def compile_and_run(compiler: list[str], code: str, driver: str, folder: Path) -> None:
+    (folder / "model.h").write_bytes(code.encode())
+    (folder / "driver.c").write_bytes(driver.encode())
     flags = ["-std=c99", "-O2", "-Werror=implicit-function-declaration"]
     run_program(
         [*compiler, *flags, "driver.c", "-o", "driver", "-lm"], folder, "it does not compile"
     )
     run_program([folder / "driver"], folder, "it fails when run")
-    n_classes, n_scores = len(model.labels), len(model.base)
-    table = np.fromfile(folder / "answers").reshape(len(cases), -1)
-    first, probabilities, *scores = np.split(table, np.cumsum([1, n_classes, n_scores]), axis=1)
-    reasons = read_reasons(model, cases, folder)
-    return Answers(engine, first[:, 0], probabilities if n_classes else None, scores, reasons)

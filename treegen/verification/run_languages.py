@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +13,23 @@ from treegen.model.model import Model
 from treegen.targets.common import render
 from treegen.verification.answers import Answers, Broken, Unavailable, run_program
 from treegen.verification.cases import Cases
-from treegen.verification.reasons import ask_for_reasons, read_reasons
+from treegen.verification.drivers import ask_for_reasons, read_answers
 
 # These halve the time that javac takes to start, and mean nothing to a JVM that lacks them.
 _QUICK_START = ("-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
-def run_javascript(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
+def run_javascript(code: str, model: Model, cases: Cases, folder: Path) -> Iterator[Answers]:
     _write_rows(model, cases, folder)
     (folder / "model.mjs").write_bytes(code.encode())
     asked = ask_for_reasons(model, cases, folder)
     driver = render("drivers/javascript.mjs.j2", model=model, reasons=asked)
     (folder / "driver.mjs").write_text(driver)
     version = _run("node", ["driver.mjs"], folder, "it fails when run")
-    return _read_answers(f"Node {version}", model, cases, folder)
+    return read_answers(f"Node {version}", model, cases, folder, ways=2, dtype=">f8")
 
 
-def run_java(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
+def run_java(code: str, model: Model, cases: Cases, folder: Path) -> Iterator[Answers]:
     _write_rows(model, cases, folder)
     declared = re.search(r"^public final class (\w+)", code, re.MULTILINE)
     package = re.search(r"^package ([\w.]+);", code, re.MULTILINE)
@@ -47,7 +47,7 @@ def run_java(code: str, model: Model, cases: Cases, folder: Path) -> Answers:
     sources = ["-cp", ".", "-d", ".", f"{name}.java", "Treegen_driver.java"]
     _run("javac", [*options, *sources], folder, "it does not compile")
     version = _run("java", ["-cp", ".", "Treegen_driver"], folder, "it fails when run")
-    return _read_answers(f"Java {version}", model, cases, folder)
+    return read_answers(f"Java {version}", model, cases, folder, ways=2, dtype=">f8")
 
 
 def _run(tool: str, arguments: Sequence[str], folder: Path, what: str) -> str:
@@ -101,15 +101,3 @@ def _write_rows(model: Model, cases: Cases, folder: Path) -> None:
                 for part in parts
             ]
             np.column_stack([cases.gaps_as_nan[rows], *cells]).astype(">f8").tofile(file)
-
-
-def _read_answers(engine: str, model: Model, cases: Cases, folder: Path) -> Answers:
-    """Each row has a prediction, probabilities, and scores from raw and from encoded values."""
-    widths = [1, len(model.labels), len(model.base), len(model.base)]
-    file = folder / "answers"
-    if not file.exists() or file.stat().st_size != 8 * sum(widths) * len(cases):
-        raise Broken("it did not give every answer for every row")
-    table = np.fromfile(file, ">f8").astype(float).reshape(len(cases), -1)
-    first, probabilities, *scores = np.split(table, np.cumsum(widths[:-1]), axis=1)
-    reasons = read_reasons(model, cases, folder, ">f8")
-    return Answers(engine, first[:, 0], probabilities if model.labels else None, scores, reasons)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from operator import itemgetter
@@ -40,7 +40,7 @@ def storable(cases: Cases, dialect: str | None) -> Cases:
 
 def run_sql(
     code: str, model: Model, cases: Cases, dialect: str, table: str | None, url: str | None = None
-) -> Answers:
+) -> Iterator[Answers]:
     spoken = DIALECTS[dialect]
     file = read_sql_file(code, model, spoken, table)
     # Columns that the model does not use are there too, as they are in a real table.
@@ -54,9 +54,14 @@ def run_sql(
     spare = spare[: max(len(file.request.keep or ()), _MOST_COLUMNS - len(used))]
     row_id = names.claim("treegen_row")
     columns = [_quoted(spoken, name) for name in (row_id, *used, *spare)]
-    with open_session(dialect, url) as session:
-        session.load(Probes(file.table, columns, [*cases.columns, *[-1] * len(spare)], cases))
-        return _answers(session, file, model, row_id, len(cases))
+    features = [*cases.columns, *[-1] * len(spare)]
+    n_outputs = sum(map(len, output_names(model, file.request).values()))
+    # An engine may plan a large query for seconds, and does so again for each batch.
+    for rows in cases.batches((len(spare) + n_outputs) // 2):
+        with open_session(dialect, url) as session:
+            session.load(Probes(file.table, columns, features, cases.take(rows)))
+            answers = _answers(session, file, model, row_id, rows)
+        yield answers
 
 
 def run_on_sample(
@@ -80,7 +85,7 @@ def run_on_sample(
         rows = client.exact_rows(file.table, [_quoted(spoken, name) for name in (row_id, *used)])
         if not rows:
             raise Unavailable(f"the table {table} has no rows to check")
-        answers = _answers(client, file, model, row_id, len(rows))
+        answers = _answers(client, file, model, row_id, slice(0, len(rows)))
     cells = ([float(v) if isinstance(v, Decimal) else v for v in row] for row in rows)
     read = model.read(dict(zip([row_id, *used], map(list, zip(*cells, strict=True)), strict=True)))
     columns = {i: read.column(name) for i, name in zip(model.used_features, used, strict=True)}
@@ -91,7 +96,8 @@ def _quoted(dialect: Dialect, name: str) -> str:
     return dialect.identifier(name).replace(NAME_BREAK, "\n")
 
 
-def _answers(session: Session, file: SqlFile, model: Model, row_id: str, count: int) -> Answers:
+def _answers(session: Session, file: SqlFile, model: Model, row_id: str, part: slice) -> Answers:
+    count = part.stop - part.start
     session.lock()
     for setting in file.settings:
         session.execute(setting)
@@ -137,5 +143,5 @@ def _answers(session: Session, file: SqlFile, model: Model, row_id: str, count: 
     # One tree's probabilities are its scores, so they must be equal to the last bit.
     scores = [numbers(outputs.get("scores")), shares if model.is_single_tree else None]
     return Answers(
-        session.engine, predictions, shares, [s for s in scores if s is not None], reasons
+        session.engine, part, predictions, shares, [s for s in scores if s is not None], reasons
     )

@@ -36,7 +36,7 @@ class SqlFile:
 
 
 def read_sql_file(code: str, model: Model, dialect: Dialect, table: str | None) -> SqlFile:
-    opening = "".join(_OPENING.findall(code)[:1])
+    opening = next(_OPENING.finditer(code))[0]
     request, body = Request(), _VIEW.sub("", code.removeprefix(opening))
     if '"shape": "dbt"' in opening:
         opening, body = (text.replace('{{ "{" }}', "{") for text in (opening, body))

@@ -11,6 +11,7 @@ from treegen.audit.report import charts, scripts
 from treegen.audit.report.checks import Check, Scope, run_checks
 from treegen.audit.report.sample import Rows, Sample, from_leaves, from_table
 from treegen.audit.rules import Listing, list_rules
+from treegen.collector import collector_paused
 from treegen.compiler.phrases import legend, spell_answer
 from treegen.compiler.rules import RuleList
 from treegen.data.columns import Table
@@ -20,7 +21,6 @@ from treegen.learn.target_column import side_column
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.model.tree import LEAF
-from treegen.targets import collector_paused
 from treegen.targets.common import Names, render
 from treegen.targets.diagram import first_trees, nodes, render_markup
 from treegen.targets.diagram.sheets import MOST_BRANCHES, sheets_of

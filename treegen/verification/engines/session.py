@@ -14,6 +14,8 @@ from treegen.data.columns import Levels
 from treegen.verification.answers import Broken, Unavailable
 from treegen.verification.cases import Cases
 
+_ROWS_AT_ONCE = 20_000
+
 
 class Result(NamedTuple):
     names: list[str]
@@ -38,7 +40,7 @@ class Probes(NamedTuple):
         cases = self.cases
         plain = replace(cases, gaps_as_nan=np.zeros(len(cases), bool))  # Text has no NaN.
         sources = {i: plain if isinstance(c, Levels) else cases for i, c in cases.columns.items()}
-        for rows in cases.batches():
+        for rows in cases.batches(len(self.features), _ROWS_AT_ONCE):
             values = [
                 sources[i].values(i, rows) if i in sources else repeat(None) for i in self.features
             ]

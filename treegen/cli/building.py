@@ -1,0 +1,84 @@
+"""The command that goes from a table to verified code."""
+
+from pathlib import Path
+
+from treegen.audit.report import page_of, shown_rules
+from treegen.audit.report.checks import run_checks
+from treegen.audit.report.sample import from_evaluation, from_leaves
+from treegen.audit.rule_formats import rules_text
+from treegen.cli.reading import DataFile
+from treegen.cli.reporting import any_failed
+from treegen.cli.settings import Settings
+from treegen.cli.training import DEFAULTS, Destination, learn
+from treegen.cli.verifying import EVERY_TARGET
+from treegen.compiler.rules import RuleList
+from treegen.errors import TreegenError, notify
+from treegen.files import write_files
+from treegen.learn.evaluation import FOLDS, Evaluation, evaluate
+from treegen.learn.progress import progress_bar
+from treegen.model.model import Model
+from treegen.targets import SUFFIXES, export
+from treegen.verification import Verifier
+
+_MOST_RULES_SHOWN = 30
+
+
+def build(
+    data: DataFile, /, *, output: Destination = Path("out"), settings: Settings = DEFAULTS
+) -> int:
+    """Learn a model, export it as Python, C and SQL, verify that code, and write a report.
+
+    Parameters
+    ----------
+    output
+        The folder to write to; out by default.
+    """
+    if output.exists() and not output.is_dir():
+        raise TreegenError(f"{output} is a file. Name a folder to write to.")
+    paths = {to: output / f"model{suffix}" for to, suffix in SUFFIXES.items()}
+    model_path, rules_path = output / "model.json", output / "rules.txt"
+    report_path = output / "report.html"
+    outputs = [model_path, rules_path, *paths.values(), report_path]
+    source = settings.table(data)
+    dataset, options, model = learn(source, settings, outputs)
+    rules = RuleList(model)
+    files = {model_path: model.to_json(), rules_path: rules_text(rules)}
+    files |= {path: export(rules, to) for to, path in paths.items()}
+
+    shown = files[rules_path]
+    if len(rules) > _MOST_RULES_SHOWN:
+        shown = rules_text(rules, _MOST_RULES_SHOWN // 3)
+        shown += f"\nAll {len(rules):,} rules are in {rules_path}.\n"
+    print(f"\n{shown}", flush=True)
+    with progress_bar(options.progress) as report:
+        evaluation = evaluate(dataset, options, report)
+    print(_held_out(evaluation, model), end="\n\n", flush=True)
+
+    verifier, results = Verifier(rules, source), []
+    for to, dialect in EVERY_TARGET:
+        results.append(verifier.check(to, dialect=dialect, explain=False))
+        print(results[-1], flush=True)
+    checks = run_checks(verifier, "auto", results)
+    if any_failed(checks):
+        notify("Nothing was written, as the code does not match the model. Please report this.")
+        return 1
+    sample = from_leaves(rules) if evaluation is None else from_evaluation(model, evaluation)
+    files[report_path] = page_of(rules, shown_rules(rules), sample, checks)
+    write_files(files)
+    print(f"\nWrote {', '.join(path.name for path in files)} to {output}")
+    return 0
+
+
+def _held_out(result: Evaluation | None, model: Model) -> str:
+    if result is None:
+        return f"Held-out accuracy: not measured, as there are fewer than {FOLDS} rows."
+    if model.labels:
+        return (
+            f"Held-out accuracy: {result.score:.1%} ({result.method}; "
+            f"always guessing the commonest class gives {result.baseline:.1%})"
+        )
+    explained = f", R² {1 - (result.score / result.baseline) ** 2:.3f}" if result.baseline else ""
+    return (
+        f"Held-out error: RMSE {result.score:,.6g}{explained} ({result.method}; "
+        f"always guessing the mean gives {result.baseline:,.6g})"
+    )
