@@ -1,5 +1,6 @@
 """Files as people save them: each gives the clean result, or a message that names the cause."""
 
+import bz2
 import csv
 import datetime
 import decimal
@@ -129,6 +130,16 @@ def test_other_encodings_are_read_only_when_named(encoding, word, tmp_path):
         ("species,x\na,5%\nb,7%\n", "line 2 has '5%'"),
         ("species,x\n" + "".join(f"a,{i}.5 mm\n" for i in range(30)), "line 2 has '0.5 mm'"),
         ("species,x\n" + "".join(f"a,{i if i % 9 else 'no'}\n" for i in range(60)), "line 2 has"),
+        *(
+            ("species,x\n" + "".join(f"a,{form % n}\n" for n in range(30)), "holds numbers, but")
+            for form in ("%d元", "￥%d", "%d％", "CHF %d.50", "R$ %d", "%dg", "%d km/h", "'%d")
+        ),
+        ('species,x\na,"he said, ""no"""\nb,"open\nc,d\n', "line 3 .* unclosed quote"),
+        ('species,x\n"a" , "b"\nb,"open\nc,d\n', "line 3 .* unclosed quote"),
+        ("species\tx\na\t800\nb\t1.250\n", "line 3 has '1.250'.* --decimal"),
+        ("species;part;x\na;1.2;800\nb;1.3;1.250\n", "line 3 has '1.250'.* --decimal"),
+        ('species,x,z\na,1.125,"1,2"\nb,1.375,"2,3"\nb,1.625,"1,4"\n', "--decimal"),
+        (bz2.compress(TEXT.encode()), "not with gzip"),
         (TEXT + "Adelie,Dream\n", "Line 346 .* has 2 cells, but line 1 names 8"),
         (TEXT + LINES[1] + ",more\n", "Line 346 .* has 9 cells"),
         (TEXT.replace(",2008", ',"2008', 1), "line 52 .* unclosed quote"),
@@ -182,6 +193,53 @@ def test_a_bad_reading_option_is_named(option, tmp_path):
     run = cli("predict", tmp_path / "m.json", PENGUINS, option)
     assert run.status == 2
     assert option[2:8] in run.err
+
+
+def test_an_unused_column_does_not_choose_the_decimal_mark(tmp_path):
+    model = treegen.load({"x": {"<= 5": "low", "> 5": "high"}})
+    lists = 'x,picks\n1.125,"1,2"\n1.250,"2,3"\n1.375,"1,4"\n'
+    assert model.predict(written(tmp_path, lists)).tolist() == ["low"] * 3
+    for doubtful in ("x\tw\n3.500\t2,5\n", "x;day\n3.500;02.01\n"):
+        with pytest.raises(treegen.TreegenError, match="--decimal"):
+            model.predict(written(tmp_path, doubtful))
+    counts = treegen.train({"x": [800, 3500], "y": ["a", "b"]}, "y", prune="none")
+    with pytest.raises(treegen.TreegenError, match="--decimal"):
+        counts.predict(written(tmp_path, "x\tw\n3.500\t1\n"))
+
+
+CASES = "".join(f"{'pq'[n % 2]},{n},{2 * n}\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        CASES + "Total,780,1560\nSource: a survey,,\n",
+        CASES + "合计,780,1560\n注：无,,\n",
+        CASES + "Total,780,1560\nAverage,19.5,39\n",
+        CASES + ",780,1560\nSource: a survey,,\n",
+        CASES.replace("p,20,", "Subtotal,190,380\np,20,")
+        + "Subtotal,590,1180\nGrand Total,780,1560",
+        "Total,780,1560\n" + CASES,
+        CASES.replace("p,20,", "g,x,y\np,20,"),
+    ],
+    ids=lambda rows: ascii(rows.replace(CASES, "")[-20:]),
+)
+def test_totals_and_repeated_headers_are_not_learned(rows, tmp_path, caplog):
+    clean = treegen.train(written(tmp_path, "g,x,y\n" + CASES), "y", prune="none")
+    model = treegen.train(written(tmp_path, "g,x,y\n" + rows), "y", prune="none")
+    assert model.to_json() == clean.to_json()
+    assert "Left out line" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [('x,note\n1,"\n2,b\n3,"\n4,c\n', "from line 2"), ("x\n1\n\n29\n", "blank lines")],
+)
+def test_rows_that_get_no_answer_are_named(content, notice, tmp_path, caplog):
+    assert (
+        len(treegen.load({"x": {"<= 5": "a", "> 5": "b"}}).predict(written(tmp_path, content))) == 2
+    )
+    assert notice in caplog.text
 
 
 def test_a_reading_option_needs_a_table(tmp_path):

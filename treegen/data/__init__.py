@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from treegen.data.columns import Table
 from treegen.data.request import Request
 from treegen.data.table_file import TableFile
+from treegen.errors import TreegenError, suggestion
 
 __all__ = ["TableFile", "as_source", "read_batches", "read_table"]
 
@@ -39,6 +40,11 @@ def read_batches(data: object, request: Request, size: int | None = None) -> Ite
         request.markers.add(source.missing)
         request.notes.said = source.said
     for table in _tables(source, request, size):
+        for name in request.markers.unknown_columns([*table.names, *request.inputs]):
+            raise TreegenError(
+                f"missing names the column {name!r}, which is not in {table.source}. "
+                f"{suggestion(name, table.names)}"
+            )
         yield request.markers.blanked(table, request.notes)
 
 

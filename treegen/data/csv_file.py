@@ -6,13 +6,14 @@ quotes, so from there on Python's slower `csv` module does.
 
 import contextlib
 import csv
+import functools
 import gzip
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TextIO
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ import pyarrow.csv
 from treegen.data import arrow
 from treegen.data.grid import Block, Grid, blocks_of
 from treegen.data.layout import MOST_TITLE_ROWS, find_decimal, find_header
+from treegen.data.notes import Notes
 from treegen.data.request import Request
 from treegen.data.table_file import TableFile
 from treegen.errors import TreegenError, counted
@@ -31,6 +33,10 @@ _SEPARATORS = ",;\t|"
 _SAMPLED_CHARACTERS = 2**16
 _FEWEST_SAMPLED_LINES = 8
 _LONGEST_CELL = 2**28
+_SWALLOWED = (
+    "{column} has {rows} with a quoted cell whose lines look like rows, from line {values}. If a "
+    "quote there is stray, double it and put quotes around its cell."
+)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -71,15 +77,20 @@ def open_csv(file: TableFile, request: Request) -> Grid:
     if any(cell.strip() for row in titles for cell in row):
         request.notes.say(f"Took the column names of {file} from line {header_lines:,}.")
     edge = re.escape(separator)
-    padded = re.search(f'(^|{edge}) +"|" +({edge}|\r?$)', "".join(lines), re.MULTILINE)
+    sound = f'(?:^|(?<={edge}))"(?:[^"]|"")*+"(?={edge}|\r|$)'
+    rest = re.sub(sound, "", "".join(lines), flags=re.MULTILINE)
+    padded = re.search(f'(^|{edge}) +"|" +({edge}|\r?$)', rest, re.MULTILINE)
     layout = _Layout(separator, header or [""], header_lines, padded is not None)
 
     def place(row: int) -> str:
-        line, _ = next(islice(_records(file, layout, is_strict=False), row, None))
+        line, _ = next(islice(_records(file, layout, request.notes), row, None))
         return f"line {line:,}"
 
-    decimal = file.decimal or find_decimal(list(reader), separator)
-    return Grid(str(file), layout.header, decimal, _blocks(file, layout), place)
+    rows = list(reader)
+    if len(layout.header) == 1 and any(b and not a for a, b in pairwise(rows)):
+        request.notes.say(f'Passed over the blank lines of {file}. For a missing value, write "".')
+    decimal = file.decimal or find_decimal(layout.header, rows, separator, request)
+    return Grid(str(file), layout.header, decimal, _blocks(file, layout, request.notes), place)
 
 
 def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
@@ -114,7 +125,7 @@ def _undecodable(file: TableFile, where: str) -> TreegenError:
     )
 
 
-def _blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
+def _blocks(file: TableFile, layout: _Layout, notes: Notes) -> Iterator[Block]:
     done = 0
     # Arrow would decode other encodings by calling Python from a thread, which can hang at exit.
     if _is_utf8(file) and not layout.has_padded_quotes:
@@ -126,7 +137,7 @@ def _blocks(file: TableFile, layout: _Layout) -> Iterator[Block]:
                 yield block
             else:
                 return
-    records = islice(_records(file, layout, not layout.has_padded_quotes), done, None)
+    records = islice(_records(file, layout, notes), done, None)
     yield from blocks_of((cells for _, cells in records), len(layout.header))
 
 
@@ -162,16 +173,18 @@ def _may_hold_rows(texts: pa.Array, layout: _Layout) -> bool:
     return bool((counts[is_broken] >= len(layout.header) - 1).any())
 
 
-def _records(file: TableFile, layout: _Layout, is_strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(file: TableFile, layout: _Layout, notes: Notes) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with the line that it starts on."""
     width = len(layout.header)
     named = max((place + 1 for place, name in enumerate(layout.header) if name.strip()), default=1)
+    # `csv` passes over spaces before a quote, but not after one.
+    padding = re.compile(f'(?<!")((?:"")*+") +(?={re.escape(layout.separator)}|\r|$)')
     with _lines(file, layout.header_lines) as text:
         reader = csv.reader(
-            text,
+            map(functools.partial(padding.sub, r"\1"), text) if layout.has_padded_quotes else text,
             delimiter=layout.separator,
             skipinitialspace=layout.has_padded_quotes,
-            strict=is_strict,
+            strict=True,
         )
         line = layout.header_lines + 1
         try:
@@ -179,6 +192,8 @@ def _records(file: TableFile, layout: _Layout, is_strict: bool) -> Iterator[tupl
                 content = "".join(cells)
                 if not content.isascii() and _UNDECODED.search(content):
                     raise _undecodable(file, f"Line {line:,} of {file}")
+                if layout.header_lines + reader.line_num > line:
+                    _note_swallowed(file, layout, line, cells, notes)
                 if len(cells) == width:
                     yield line, cells
                 elif content.strip():
@@ -193,10 +208,20 @@ def _records(file: TableFile, layout: _Layout, is_strict: bool) -> Iterator[tupl
             ) from None
 
 
+def _note_swallowed(
+    file: TableFile, layout: _Layout, line: int, cells: list[str], notes: Notes
+) -> None:
+    """Two stray quotes, such as ditto marks, make sound CSV of the rows between them."""
+    for cell in cells:
+        counts = [text.count(layout.separator) for text in cell.splitlines()]
+        if sum(counts) == (len(counts) - 1) * (len(layout.header) - 1) > 0:
+            notes.add(_SWALLOWED, str(file), 1, [line])
+
+
 def _ragged(file: TableFile, layout: _Layout, line: int, cells: list[str]) -> TreegenError:
     return TreegenError(
         f"Line {line:,} of {file} has {counted(len(cells), 'cell')}, but line "
         f"{layout.header_lines:,} names {counted(len(layout.header), 'column')}: "
-        f"{layout.separator.join(cells)[:60]!r}. Mend that line, or set --header-line or "
-        "--separator."
+        f"{layout.separator.join(cells)[:60]!r}. Mend that line, remove it if it is a note, "
+        "or set --header-line or --separator."
     )

@@ -46,7 +46,9 @@ def _tables(file: TableFile, request: Request, size: int | None) -> Iterator[Tab
         columns = {}
         for name, key in zip(wanted.values(), stored, strict=True):
             column = read_arrow(batch[key], name)
-            columns[name] = replace(column, place=place) if isinstance(column, Levels) else column
+            if isinstance(column, Levels):
+                column = replace(column, place=place, decimal=file.decimal or "")
+            columns[name] = column
         yield Table(names, columns, batch.num_rows, str(file), from_file=True, place=place)
         start += batch.num_rows
 

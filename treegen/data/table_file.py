@@ -23,6 +23,7 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PK\x03\x04": "Excel",
     b"\xd0\xcf\x11\xe0": "Excel",
 }
+_OTHER_ARCHIVES = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -103,4 +104,6 @@ class TableFile:
                 start = file.read(8)
         except OSError as error:
             raise TreegenError(f"Cannot read {self}: {error.strerror}. Check the file.") from None
+        if start.startswith(_OTHER_ARCHIVES):
+            raise TreegenError(f"{self} is compressed, but not with gzip. Unpack it.")
         return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "CSV")

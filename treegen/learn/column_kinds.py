@@ -24,7 +24,11 @@ _DIGITS = (
     r"|(\d{1,3}(['’ \u00a0\u202f]\d{3})+|\d+)([.,]\d+)?)"
 )
 _FORMATTED = re.compile(rf"[-+−(]?[$€£¥]? ?-?{_DIGITS}\s?[%$€£¥]?\)?")
-_WITH_UNIT = re.compile(rf"-?{_DIGITS}(?P<unit> ?[^\W\d_]{{2,5}}| [^\W\d_]| ?°[CF]?)")
+# Before a number, only money and a spreadsheet's guards count: A12 or week 12 is a code.
+_MONEY = r"[A-Z]{0,3}[$€£¥￥₹₩₽₺₪฿]|AUD|BRL|CAD|CHF|CNY|EUR|GBP|INR|JPY|RMB|USD|Rs\.?|kr\.?|'|=\""
+_WITH_UNIT = re.compile(
+    rf"(?P<sign>{_MONEY})? ?-?{_DIGITS}(?P<unit> ?(?:[^\W\d_]|[°%％‰/²³]){{0,6}}+|[-\"])"
+)
 _SHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 _REMEDY = ", or name it with --missing, or list the column under categorical"
 _MARKER_KEPT = (
@@ -195,6 +199,8 @@ def _is_wordy(column: Levels) -> bool:
 
 
 def _with_one_unit(texts: list[str]) -> list[str]:
-    """The texts such as `39.1 mm`, if all have the same unit."""
+    """The texts such as `39.1 mm` or `CHF 12`, if all have the same unit."""
     found = [match for match in map(_WITH_UNIT.fullmatch, texts) if match]
-    return [match[0] for match in found] if len({m["unit"].strip() for m in found}) == 1 else []
+    found = [match for match in found if match["sign"] or match["unit"].strip()]
+    units = {(match["sign"], match["unit"].strip()) for match in found}
+    return [match[0] for match in found] if len(units) == 1 else []

@@ -13,7 +13,7 @@ from treegen.data import TableFile, as_source
 from treegen.data.columns import Column, Levels, Numbers, Table, Value
 from treegen.data.request import matching
 from treegen.data.spelling import to_numbers
-from treegen.errors import TreegenError, counted, listing, notify, suggestion
+from treegen.errors import TreegenError, counted, listing, notify
 from treegen.learn.column_kinds import settle_target, unify
 from treegen.learn.options import FILE_OPTIONS, Options
 from treegen.learn.spellings import Spellings
@@ -84,11 +84,6 @@ def read_dataset(data: object, target: object, options: Options) -> Dataset:
     if table.n_rows > (most := limits.MOST_TRAINING_ROWS):
         raise TreegenError(f"treegen trains on at most {most:,} rows. Take a sample.")
     options = spelled_as_in(table, options, named)
-    for name in request.markers.unknown_columns(table.names):
-        raise TreegenError(
-            f"missing names the column {name!r}, which is not in {table.source}. "
-            f"{suggestion(name, table.names)}"
-        )
     target_name = _name_of(target) if named is None else named
     outcome = settle_target(side_column(table, target, "target column"), target_name)
     if getattr(target, "name", None) in set(table.names) - set(options.exclude):

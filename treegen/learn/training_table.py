@@ -12,14 +12,14 @@ from treegen.data import TableFile, as_source, read_batches
 from treegen.data.columns import Column, Levels, Numbers, Table, folded
 from treegen.data.notes import Notes
 from treegen.data.request import Request, matching
-from treegen.data.spelling import is_total, read_scalar
+from treegen.data.spelling import read_scalar
 from treegen.errors import TreegenError
 from treegen.learn.column_kinds import as_categories, as_numbers, remark_on_numbers, settle
 from treegen.learn.options import COLUMN_LISTS, FILE_OPTIONS, Options
+from treegen.learn.summary_rows import FEWEST_TO_TELL, without_summaries
 from treegen.learn.unfit_columns import counts_rows, why_unfit
 
 _ID3_MOST_VALUES = 10
-_FEWEST_TO_TELL = 10  # In fewer rows, a sum or a copy may be chance.
 _CONFLICTS = (
     ("categorical", "numeric"),
     ("exclude", "include"),
@@ -30,7 +30,7 @@ _CONFLICTS = (
 def read_training_table(
     data: object, options: Options, as_text: Collection[str], target: str | None
 ) -> tuple[Table, Request]:
-    """The table without any row of totals, and the request that gathered its notices."""
+    """The table without any rows of totals, and the request that gathered its notices."""
     source = as_source(data)
     given = {name: value for name in FILE_OPTIONS if (value := getattr(options, name)) is not None}
     if isinstance(source, TableFile):
@@ -43,30 +43,7 @@ def read_training_table(
     request = Request(as_text=as_text, skip=skip, target=target)
     request.markers.add(options.missing)
     (table,) = read_batches(source, request)
-    if table.from_file and table.n_rows > 2 and _ends_in_totals(table):
-        where = table.place(table.n_rows - 1)
-        request.notes.say(f"Left out {where} of {table.source}, which holds totals.")
-        table = table.take(slice(-1))
-    return table, request
-
-
-def _ends_in_totals(table: Table) -> bool:
-    filled = [
-        column for column in table.columns.values() if not column.take(slice(-1, None)).gaps()
-    ]
-    for first in filled[:1]:
-        if isinstance(first, Levels) and is_total(first.levels[first.codes[-1]]):
-            return bool(first.counts()[first.codes[-1]] == 1)
-    numbers = [column.values for column in filled if isinstance(column, Numbers)]
-    with np.errstate(all="ignore"):
-        sums = sum(
-            values[-1] > values[-2]
-            and abs(np.nansum(values[:-1], dtype=float) / values[-1] - 1) < 1e-6
-            and np.count_nonzero(values[:-1] > 0) >= _FEWEST_TO_TELL
-            and values[-1] > 2 * np.nanmax(values[:-1])
-            for values in numbers
-        )
-    return bool(sums and 2 * sums >= len(numbers))
+    return without_summaries(table, request.notes) if table.from_file else table, request
 
 
 def spelled_as_in(table: Table, options: Options, target: str | None) -> Options:
@@ -144,7 +121,7 @@ def copies_of(target: Column, table: Table, options: Options, notes: Notes) -> l
         and _are_alike(_cells(column.take(slice(100))), head)
         and _are_alike(_cells(column), _cells(target))
     ]
-    if table.n_rows < _FEWEST_TO_TELL:
+    if table.n_rows < FEWEST_TO_TELL:
         for name in copies:
             notes.say(f"Column {name!r} equals the labels. If it is the target, exclude it.")
         return []

@@ -43,7 +43,12 @@ def read_for(
     chosen = [features[index] for index in used]
     as_text = {feature.name for feature in chosen if feature.is_text} | set(also)
     only = {feature.name for feature in chosen} | as_text
-    request = Request(only, as_text, inputs=[feature.name for feature in features])
+    request = Request(
+        only,
+        as_text,
+        inputs=[feature.name for feature in features],
+        whole=[feature.name for feature in chosen if feature.whole],
+    )
     request.markers.add([f"{f.name}={marker}" for f in chosen for marker in f.markers])
     for table in read_batches(data, request, size):
         columns, errors = dict(table.columns), []
