@@ -8,6 +8,7 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +76,18 @@ def require(tool):
 
 def absent(tool):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+
+
+def run_tool(folder, tool, *arguments):
+    """What a compiler or a compiled program prints. It must succeed."""
+    done = subprocess.run([require(tool), *arguments], cwd=folder, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    return done.stdout.decode()
+
+
+def written(folder, content, name="t.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
 
 
 class Run(NamedTuple):

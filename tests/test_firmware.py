@@ -14,7 +14,7 @@ from catboost import CatBoostClassifier
 from importing_support import fitted
 from lightgbm import LGBMClassifier
 from sklearn import ensemble
-from support import PENGUINS, cli, model_of, random_nodes, require
+from support import PENGUINS, cli, model_of, random_nodes, require, run_tool
 from xgboost import XGBClassifier
 
 import treegen
@@ -73,8 +73,7 @@ def run_c(folder, code, body, given=b""):
     (folder / "model.h").write_text(code)
     main = f'#include "model.h"\n#include <stdio.h>\nint main(void) {{ {body} }}\n'
     (folder / "main.c").write_text(main)
-    command = [require("cc"), "-std=c99", *STRICT, *SANITIZE, "main.c", "-o", "main"]
-    subprocess.run(command, cwd=folder, check=True)
+    run_tool(folder, "cc", "-std=c99", *STRICT, *SANITIZE, "main.c", "-o", "main")
     return subprocess.run([folder / "main"], input=given, capture_output=True, check=True).stdout
 
 
@@ -203,8 +202,8 @@ def undefined_on_cortex_m0(code, call, folder, level="-Os"):
     (folder / "model.h").write_text(code)
     (folder / "board.c").write_text(f'#include "model.h"\nint run(void *row) {{ {call}; }}\n')
     flags = ["-mcpu=cortex-m0", "-mthumb", "-ffreestanding", "-std=c99", level, "-c", "board.c"]
-    subprocess.run([require("arm-none-eabi-gcc"), *flags, *STRICT], cwd=folder, check=True)
-    listed = subprocess.check_output(["arm-none-eabi-nm", "-uj", "board.o"], cwd=folder, text=True)
+    run_tool(folder, "arm-none-eabi-gcc", *flags, *STRICT)
+    listed = run_tool(folder, "arm-none-eabi-nm", "-uj", "board.o")
     return set(listed.split())
 
 

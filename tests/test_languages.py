@@ -4,7 +4,6 @@ import dataclasses
 import json
 import random
 import re
-import subprocess
 
 import lightgbm
 import numpy as np
@@ -24,6 +23,7 @@ from support import (
     random_classifier,
     random_nodes,
     require,
+    run_tool,
 )
 
 import treegen
@@ -52,12 +52,6 @@ def assert_exact(model, data=None):
     result = treegen.verify(model, "python", data=data)
     assert result.ok, str(result)
     assert_exact_in_languages(model, data)
-
-
-def run(folder, *command):
-    done = subprocess.run([require(command[0]), *command[1:]], cwd=folder, capture_output=True)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
-    return done.stdout.decode()
 
 
 @settings(max_examples=15)
@@ -160,8 +154,8 @@ def test_java_is_clean_java_8_and_small_enough_for_the_jit(tmp_path):
     for name, model in {"Branches": branches, "Tables": ranked}.items():
         (tmp_path / f"{name}.java").write_text(treegen.export(model, "java", name=name), "ascii")
     strict = ["--release", "8", "-Xlint:all,-options", "-Werror"]
-    run(tmp_path, "javac", *strict, "Branches.java", "Tables.java")
-    listing = run(tmp_path, "javap", "-p", "-c", "Branches.class", "Tables.class")
+    run_tool(tmp_path, "javac", *strict, "Branches.java", "Tables.java")
+    listing = run_tool(tmp_path, "javap", "-p", "-c", "Branches.class", "Tables.class")
     assert 2000 < max(map(int, re.findall(r"^ +(\d+): [a-z]", listing, re.MULTILINE))) < 8000
 
 
@@ -204,7 +198,7 @@ def test_javascript_reads_raw_values_as_the_model_does(raw, tmp_path):
         for (const row of [...{json.dumps(RAW_ROWS + BAD_ROWS)}, new Float64Array(1)]) {{
             try {{ console.log(predict(row)); }} catch (error) {{ console.log(error.message); }}
         }}""")
-    assert_answers_and_errors(run(tmp_path, "node", "main.mjs"), raw[1])
+    assert_answers_and_errors(run_tool(tmp_path, "node", "main.mjs"), raw[1])
 
 
 def test_java_reads_raw_values_as_the_model_does(raw, tmp_path):
@@ -231,8 +225,8 @@ def test_java_reads_raw_values_as_the_model_does(raw, tmp_path):
             }}
             public static void main(String[] arguments) {{ {calls} print(null); }}
         }}""")
-    run(tmp_path, "javac", "-d", ".", "RiskModel.java", "Main.java")
-    assert_answers_and_errors(run(tmp_path, "java", "-cp", ".", "Main"), raw[1])
+    run_tool(tmp_path, "javac", "-d", ".", "RiskModel.java", "Main.java")
+    assert_answers_and_errors(run_tool(tmp_path, "java", "-cp", ".", "Main"), raw[1])
     assert treegen.verify(raw[0], file=tmp_path / "RiskModel.java").ok
 
 
@@ -274,7 +268,7 @@ def test_typescript_checks_the_module_and_its_users(tmp_path):
     flags = ["--strict", "--noEmit", "--allowJs", "--checkJs", "--skipDefaultLibCheck"]
     flags += ["--target", "es2020", "--lib", "es2020"]
     sources = [f"{name}.js" for name in models] + ["use_small.ts", "use_typed.ts"]
-    run(tmp_path, "tsc", *flags, *sources)
+    run_tool(tmp_path, "tsc", *flags, *sources)
 
 
 @pytest.mark.parametrize(

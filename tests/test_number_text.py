@@ -2,11 +2,10 @@
 
 import json
 import math
-import subprocess
 
 import pytest
 from sql_support import database, on
-from support import generated, model_of, require
+from support import generated, model_of, run_tool
 
 import treegen
 from treegen.model.schema import Feature
@@ -61,9 +60,8 @@ def tried(predict, errors):
 
 
 def printed(folder, *commands):
-    for command in commands:
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    return list(map(float, done.stdout.split()))
+    outputs = [run_tool(folder, *command) for command in commands]
+    return list(map(float, outputs[-1].split()))
 
 
 def test_the_padding_is_all_that_python_strips():
@@ -90,7 +88,7 @@ def test_c_which_cannot_raise_and_so_reads_other_text_as_missing(model, tmp_path
             }}
         }}"""
     (tmp_path / "main.c").write_text(source)
-    got = printed(tmp_path, [require("cc"), "main.c", "-o", "main", "-lm"], ["./main"])
+    got = printed(tmp_path, ["cc", "main.c", "-o", "main", "-lm"], [tmp_path / "main"])
     assert got == [MISSING if answer == ERROR else answer for answer in EXPECTED[model]]
 
 
@@ -101,7 +99,7 @@ def test_javascript(model, tmp_path):
         for (const x of {json.dumps(TEXTS)})
             try {{ console.log(String(predict({{x}}))) }} catch {{ console.log("-1") }}"""
     )
-    assert printed(tmp_path, [require("node"), "main.mjs"]) == EXPECTED[model]
+    assert printed(tmp_path, ["node", "main.mjs"]) == EXPECTED[model]
 
 
 def test_java(tmp_path):
@@ -115,9 +113,7 @@ def test_java(tmp_path):
         f"""class Main {{ public static void main(String[] arguments) {{
             String[] texts = {{{json.dumps(TEXTS)[1:-1]}}}; {calls} }} }}"""
     )
-    got = printed(
-        tmp_path, [require("javac"), "-cp", ".", "Main.java"], ["java", "-cp", ".", "Main"]
-    )
+    got = printed(tmp_path, ["javac", "-cp", ".", "Main.java"], ["java", "-cp", ".", "Main"])
     assert got == [answer for answers in EXPECTED.values() for answer in answers]
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import PENGUINS, cli
+from support import PENGUINS, cli, written
 
 import treegen
 from treegen.data import TableFile, read_table
@@ -26,11 +26,6 @@ LINES = TEXT.splitlines()
 FRAME = pd.read_csv(PENGUINS)
 EXPECTED = treegen.train(FRAME, "species", prune="none")
 EUROPEAN = TEXT.replace(",", ";").replace(".", ",")
-
-
-def written(folder, content, name="t.csv"):
-    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return folder / name
 
 
 def workbook(**sheets):

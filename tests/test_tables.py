@@ -5,17 +5,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import PENGUINS, assert_exact
+from support import PENGUINS, assert_exact, written
 
 import treegen
 
 FRAME = pd.read_csv(PENGUINS)
 EXPECTED = treegen.train(FRAME, "species", prune="none")
-
-
-def written(folder, text, name="t.csv"):
-    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return folder / name
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from support import (
     random_ensemble,
     random_rows,
     require,
+    run_tool,
 )
 
 import treegen
@@ -200,8 +201,8 @@ def run_c(model, body, folder, *flags):
     (folder / "main.c").write_text(
         f'#include <stdio.h>\n#include "model.h"\nint main(void) {{{body}}}'
     )
-    subprocess.run(["cc", *flags, "main.c", "-lm"], cwd=folder, check=True, capture_output=True)
-    return subprocess.run([folder / "a.out"], capture_output=True, text=True).stdout.split()
+    run_tool(folder, "cc", *flags, "main.c", "-lm")
+    return run_tool(folder, folder / "a.out").split()
 
 
 def test_c_encodes_numbers_and_booleans_given_as_text(tmp_path):
