@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treegen
 from treegen.data.columns import Numbers
 from treegen.model.tree import LEAF
-from treegen.targets.dialects import DIALECTS, Dialect
+from treegen.targets.sql.dialects import DIALECTS, Dialect
 from treegen.verification.answers import Broken
 from treegen.verification.cases import Cases
 from treegen.verification.engines import open_session

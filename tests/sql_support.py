@@ -8,7 +8,7 @@ import pytest
 from support import absent, require
 
 import treegen
-from treegen.targets.dialects import BUILT_IN, DIALECTS
+from treegen.targets.sql.dialects import BUILT_IN, DIALECTS
 from treegen.verification.answers import Unavailable
 from treegen.verification.engines import open_session
 

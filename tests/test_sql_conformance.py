@@ -22,7 +22,7 @@ from support import (
 import treegen
 from treegen.model.schema import Band, Feature
 from treegen.model.tree import Split
-from treegen.targets.dialects import DIALECTS
+from treegen.targets.sql.dialects import DIALECTS
 
 EXTRA = ("postgres", "mysql", "clickhouse", "spark")
 _SOFTMAX = {"link": "softmax", "labels": ("x", "y", "z"), "base": (0.0, 0.5, 0.0)}

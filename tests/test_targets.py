@@ -35,7 +35,7 @@ import treegen
 from treegen.model.schema import Feature
 from treegen.model.tree import Split
 from treegen.targets import LANGUAGES
-from treegen.targets.dialects import DIALECTS
+from treegen.targets.sql.dialects import DIALECTS
 
 seeds = st.integers(0, 2**32 - 1)
 

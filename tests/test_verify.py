@@ -11,7 +11,7 @@ from support import PENGUINS, RUNTIMES, TARGETS, cli, random_classifier, require
 import treegen
 from treegen.model.schema import Feature
 from treegen.targets import LANGUAGES, SUFFIXES
-from treegen.targets.dialects import DIALECTS
+from treegen.targets.sql.dialects import DIALECTS
 from treegen.verification import Verifier, cases
 
 FEATURES = (Feature("a"), Feature("b"), Feature("k"), Feature("c", "category", ("p", "q", "r")))

@@ -9,7 +9,7 @@ from treegen.cli.arguments import AllowPickle, Bits, Integer, ModelFile, Scales,
 from treegen.cli.reading import PLAIN, DataFile, Reading
 from treegen.importers import open_source
 from treegen.targets import SUFFIXES
-from treegen.targets.dialects import BUILT_IN
+from treegen.targets.sql.dialects import BUILT_IN
 from treegen.verification import Verifier
 from treegen.verification.engines.clients import dialect_of
 

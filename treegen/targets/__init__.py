@@ -12,13 +12,13 @@ from treegen.files import FilePath
 from treegen.importers import load
 from treegen.targets.c import check_layout, check_prefix, export_c
 from treegen.targets.diagram import PICTURES, export_picture
-from treegen.targets.dialects import find_dialect
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
 from treegen.targets.java import export_java
 from treegen.targets.javascript import export_declarations, export_javascript
 from treegen.targets.python import export_python
 from treegen.targets.sql import export_sql
+from treegen.targets.sql.dialects import find_dialect
 from treegen.targets.sql.options import Keep, Outputs, make_request
 from treegen.targets.user_template import export_template
 

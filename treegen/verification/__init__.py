@@ -22,9 +22,9 @@ from treegen.targets import check_target, export, language_of
 from treegen.targets.c import check_layout
 from treegen.targets.common import FINGERPRINT
 from treegen.targets.diagram import PICTURES
-from treegen.targets.dialects import DIALECTS
 from treegen.targets.firmware import export_firmware
 from treegen.targets.firmware.inputs import Scale, choose_inputs
+from treegen.targets.sql.dialects import DIALECTS
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
 from treegen.verification.comparison import Mismatch, Verification, compare

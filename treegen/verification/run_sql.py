@@ -14,7 +14,7 @@ from treegen.arrays import Floats
 from treegen.data.columns import Numbers
 from treegen.model.model import Model
 from treegen.targets.common import Names
-from treegen.targets.dialects import DIALECTS, NAME_BREAK, Dialect
+from treegen.targets.sql.dialects import DIALECTS, NAME_BREAK, Dialect
 from treegen.targets.sql.options import Request, make_request, output_names
 from treegen.verification.answers import Answers, Broken, Reasons, Unavailable
 from treegen.verification.cases import Cases

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from treegen.errors import TreegenError
 from treegen.model.model import Model
-from treegen.targets.dialects import NAME_BREAK, Dialect
+from treegen.targets.sql.dialects import NAME_BREAK, Dialect
 from treegen.targets.sql.options import Request, make_request, output_names
 from treegen.verification.answers import Broken
 

@@ -8,7 +8,7 @@ from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import NAME_BREAK, Dialect, name_parts
+from treegen.targets.sql.dialects import NAME_BREAK, Dialect, name_parts
 from treegen.targets.sql.options import Request
 from treegen.targets.sql.query import Query
 

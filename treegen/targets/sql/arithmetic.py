@@ -7,9 +7,9 @@ import numpy as np
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
+from treegen.targets.sql.dialects import Dialect
+from treegen.targets.sql.literals import batches
 from treegen.targets.sql.stages import Stages
-from treegen.targets.sql_literals import batches
 
 _MOST_ARGUMENTS = 50
 _SHORT_SUM = 20

@@ -10,8 +10,8 @@ from treegen.compiler.statements import Decision, Leaf, Program, nodes_of
 from treegen.data.columns import Value
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
-from treegen.targets.sql_literals import batches, sqlite_digits
+from treegen.targets.sql.dialects import Dialect
+from treegen.targets.sql.literals import batches, sqlite_digits
 
 _ARMS_PER_LOOKUP = 8
 

@@ -7,8 +7,8 @@ from operator import add
 
 from treegen.compiler.reasons import Means, Vector
 from treegen.compiler.statements import Leaf, Program
-from treegen.targets.dialects import Dialect
 from treegen.targets.sql.branches import lookup, search
+from treegen.targets.sql.dialects import Dialect
 
 _ENTRIES_PER_ARM = 16  # An array is quicker than CASE, but has an entry for every leaf.
 

@@ -8,7 +8,7 @@ from itertools import product
 from treegen.errors import TreegenError, listing, suggestion
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
+from treegen.targets.sql.dialects import Dialect
 
 SHAPES = ("select", "view", "dbt", "case")
 OUTPUTS = ("prediction", "probabilities", "scores", "rule", "baseline", "contributions")

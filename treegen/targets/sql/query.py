@@ -12,15 +12,15 @@ from treegen.compiler.statements import Leaf, Program
 from treegen.errors import TreegenError
 from treegen.model.model import Model
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
 from treegen.targets.sql.arithmetic import Arithmetic, added_as_doubles, sums_in_loop
 from treegen.targets.sql.branches import Branches, json_labels, label_literals, lookup
 from treegen.targets.sql.credits import credit_terms
+from treegen.targets.sql.dialects import Dialect
+from treegen.targets.sql.literals import sqlite_digits
 from treegen.targets.sql.options import Request, output_names, require_distinct
 from treegen.targets.sql.reading import readings
 from treegen.targets.sql.stages import Columns, Stages
 from treegen.targets.sql.walk import Walk, pays_in_one_array
-from treegen.targets.sql_literals import sqlite_digits
 
 _MOST_NESTING_IN_LOOP = 4
 _FEW_COLUMNS = 8

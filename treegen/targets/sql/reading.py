@@ -8,7 +8,7 @@ from treegen.data.columns import Value
 from treegen.model.model import Model
 from treegen.model.schema import Feature
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
+from treegen.targets.sql.dialects import Dialect
 
 _CONVERTED = {
     "BOOLEAN": re.compile(r"true|false|yes|no|[tfyn]", re.IGNORECASE),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
+from treegen.targets.sql.dialects import Dialect
 
 Columns = dict[str, str]  # Names as SQL writes them, and their expressions.
 _MOST_COLUMNS = 1_000  # PostgreSQL stops at 1,664 and SQLite at 2,000.

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from treegen.compiler.conditions import Members
 from treegen.compiler.statements import Decision, Leaf, Program
 from treegen.targets import common
-from treegen.targets.dialects import Dialect
 from treegen.targets.sql.branches import Branches, lookup, wrapped
+from treegen.targets.sql.dialects import Dialect
 from treegen.targets.sql.stages import Stages
 
 # What a level of a walk costs, in nodes of a CASE.

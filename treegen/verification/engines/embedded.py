@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from treegen.data.columns import Levels
-from treegen.targets.dialects import DIALECTS
+from treegen.targets.sql.dialects import DIALECTS
 from treegen.verification.answers import Unavailable
 from treegen.verification.engines.session import Probes, Result, Session, driver, fetched
 
