@@ -16,7 +16,7 @@ from treegen.data.columns import Column, Numbers
 from treegen.errors import TreegenError, counted, notify
 from treegen.model.model import Model
 from treegen.model.schema import UNSEEN
-from treegen.targets.c import string
+from treegen.targets.c.spelling import string
 from treegen.targets.common import render
 from treegen.targets.firmware import constants
 from treegen.targets.firmware.inputs import Inputs

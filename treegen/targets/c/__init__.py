@@ -18,8 +18,6 @@ from treegen.targets.c.nodes import node_table
 from treegen.targets.c.ranks import is_worth_ranking, ranks_context
 from treegen.targets.c.spelling import comment, string
 
-__all__ = ["check_layout", "check_prefix", "export_c", "string"]
-
 LAYOUTS = ("auto", "branches", "nodes", "ranks")
 
 _FRAME_BYTES = 1_024  # Allowed for saved registers and small variables.
