@@ -1,11 +1,9 @@
 """Turning a model into source code."""
 
-import contextlib
-import gc
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
+from treegen.collector import collector_paused
 from treegen.compiler.rules import RuleList
 from treegen.errors import TreegenError, suggestion
 from treegen.files import FilePath
@@ -33,18 +31,6 @@ _OWNERS = {
     "package": "Java",
     "declarations": "JavaScript",
 }
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Compiling makes millions of small objects and no cycles, so searching for any is waste."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @collector_paused()
