@@ -247,9 +247,8 @@ def test_python_takes_the_cells_of_the_training_frame(column):
 
 
 def test_c_refuses_fast_math(tmp_path):
-    with pytest.raises(subprocess.CalledProcessError) as failure:
+    with pytest.raises(AssertionError, match="Fast math"):
         run_c(model_of([[1.0]]), "", tmp_path, "-ffast-math")
-    assert b"Fast math" in failure.value.stderr
 
 
 def test_python_needs_each_column_that_the_model_uses():
