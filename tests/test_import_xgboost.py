@@ -110,7 +110,7 @@ def test_files(suffix, tmp_path):
     source.save_model(tmp_path / f"model{suffix}")
     model = assert_exact(tmp_path / f"model{suffix}", frame, source.predict)
     assert model.fingerprint == treegen.load(source).fingerprint
-    assert "Home in {other, rent}" in rule_text(model)
+    assert "Home is other or rent" in rule_text(model)
 
 
 @pytest.mark.parametrize("objective", ["binary:logistic", "count:poisson"])
