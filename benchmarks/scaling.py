@@ -233,10 +233,9 @@ def grow(axis: str, only: str) -> None:
 
 
 def one_row_calls(inputs: Inputs, kind: str) -> Iterator[tuple[str, Callable[[], object]]]:
-    model, row = inputs.model, KINDS[kind](inputs.frame.drop(columns="y")[:1])
-    fitted = estimators.TreeClassifier(max_leaves=100).fit(
-        inputs.frame.drop(columns="y"), inputs.frame["y"]
-    )
+    x, model = inputs.frame.drop(columns="y"), inputs.model
+    row, fitted = KINDS[kind](x[:1]), estimators.TreeClassifier(max_leaves=100)
+    fitted.fit(KINDS[kind](x) if kind == "NumPy" else x, inputs.frame["y"])
     yield "predict", partial(model.predict, row)
     yield "predict_proba", partial(model.predict_proba, row)
     yield "explain", lambda: treegen.explain(model, row)[0]

@@ -1,6 +1,7 @@
 """Predicting in batches, and writing so that no file is lost or left half written."""
 
 import csv
+import ctypes
 import io
 import os
 import random
@@ -8,6 +9,7 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -159,6 +161,30 @@ def test_ctrl_c_keeps_the_earlier_file(folder, monkeypatch):
     monkeypatch.setattr(
         CsvWriter, "write", lambda *given: (write(*given), signal.raise_signal(signal.SIGINT))
     )
+    assert cli("predict", "m.json", "t.csv", "-o", "out.csv").status == 130
+    assert_untouched(folder)
+
+
+def test_sigterm_leaves_no_draft(folder, monkeypatch):
+    write = CsvWriter.write
+    monkeypatch.setattr(
+        CsvWriter, "write", lambda *given: (write(*given), signal.raise_signal(signal.SIGTERM))
+    )
+    usual = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        assert cli("predict", "m.json", "t.csv", "-o", "out.csv").status == 130
+    finally:
+        assert signal.signal(signal.SIGTERM, usual) == signal.SIG_IGN
+    assert_untouched(folder)
+
+
+def test_ctrl_c_is_not_lost_in_a_callback_from_c(folder, monkeypatch):
+    def compile_slowly(*_):
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+        for _ in range(3_000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(CsvWriter, "write", compile_slowly)
     assert cli("predict", "m.json", "t.csv", "-o", "out.csv").status == 130
     assert_untouched(folder)
 

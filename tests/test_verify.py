@@ -143,6 +143,29 @@ def test_without_a_compiler_c_is_not_checked(built, monkeypatch, compiler):
     assert (run.status, run.out.count("passed"), run.out.count("not checked")) == (2, 3, 1)
 
 
+@pytest.mark.parametrize("to", ["python", "c"])
+def test_a_full_disk_is_not_a_mismatch(to):
+    resource = pytest.importorskip("resource")
+    model = treegen.load({"x": {"<= 0": "a", "> 0": "b"}})
+    verifier, limit = (
+        Verifier(model, {"x": [0.0] * 10_000}),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    assert verifier.check(to).ok
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limit[1]))  # For the rows, not the answers.
+    try:
+        result = verifier.check(to)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert (result.status, result.note[:7]) == ("not checked", "no room")
+
+
+def test_running_out_of_memory_is_not_a_mismatch(built, tmp_path):
+    (tmp_path / "m.py").write_text((built / "model.py").read_text() + "bytes(2**62)\n")
+    result = treegen.verify(built / "model.json", file=tmp_path / "m.py")
+    assert (result.status, "out of memory" in result.note) == ("not checked", True)
+
+
 def test_a_large_ensemble_is_sampled_but_every_rule_is_reached(monkeypatch):
     monkeypatch.setattr(cases, "_MOST_WALKS", 1)
     result = treegen.verify(treegen.train(PENGUINS, "species", "gbdt", n_trees=30), "c")

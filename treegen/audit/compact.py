@@ -41,13 +41,13 @@ def compact_rules(rules: RuleList) -> list[Widened]:
     labels = [rules.outcome(rule).prediction for rule in rules.ids]
     by_column = masks.conditions_by_column(paths)
     samples = {i: masks.samples_of(model.features[i], found) for i, found in by_column.items()}
-    boxes, everyone = masks.Boxes(paths, samples), np.arange(len(paths))
+    boxes = masks.Boxes(paths, samples)
 
     @functools.lru_cache(2**14)
     def meeting(test: Condition, outside: bool = False) -> int:
         """The rules that allow some value inside a test, or outside it."""
         mask = masks.mask_of(test, samples[test.feature])
-        return masks.bits(boxes.meeting(test.feature, ~mask if outside else mask, everyone))
+        return masks.bits(boxes.meeting(test.feature, ~mask if outside else mask, slice(None)))
 
     def is_safe(tests: Sequence[Condition], rivals: int) -> bool:
         return not functools.reduce(operator.and_, map(meeting, tests), rivals)

@@ -9,10 +9,12 @@ import numpy as np
 
 from treegen.arrays import Array, Flags, Ints
 from treegen.audit.comparison import Comparison, Difference
+from treegen.audit.reasons.answers import entry
 from treegen.audit.shared_columns import SharedColumn, shared_columns
+from treegen.collector import collector_paused
 from treegen.compiler import masks
 from treegen.compiler.rules import RuleList
-from treegen.data.columns import Column, Levels, Table, Value
+from treegen.data.columns import Table, Value
 from treegen.errors import TreegenError
 from treegen.importers import load
 from treegen.model.model import Model
@@ -23,6 +25,7 @@ _MOST_EXAMPLES = 10
 _Pair = tuple[int, int]  # An index into each tree's paths.
 
 
+@collector_paused()
 def diff(old: object, new: object, data: object = None, *, limit: int | None = None) -> Comparison:
     """Compare the predictions of any two things that `load` takes.
 
@@ -173,7 +176,10 @@ def _by_sample(
             for index, column in zip(model.used_features, model.used_columns(table), strict=True)
         }
         for row, old, new in zip(rows.tolist(), *predictions, strict=False):
-            example = {name: _cell(column, row) for name, column in raw.items()}
+            example = {
+                name: entry(column.take(slice(row, row + 1)).as_levels(), 0)
+                for name, column in raw.items()
+            }
             differences.append(Difference(old, new, example, data_row=row + 1))
     picks, n_probes = _probes(models, columns)
     cells = {column.name: column.samples.take(picks[column.name]) for column in columns}
@@ -203,8 +209,3 @@ def _probes(models: tuple[Model, ...], columns: list[SharedColumn]) -> tuple[dic
         ]
         picks[column.name] = np.concatenate(parts)
     return picks, sum(map(len, cases))
-
-
-def _cell(column: Column, row: int) -> Value | None:
-    levels: Levels = column.take(slice(row, row + 1)).as_levels()
-    return None if levels.codes[0] < 0 else levels.levels[levels.codes[0]]

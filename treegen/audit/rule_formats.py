@@ -12,6 +12,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from treegen.audit.rules import Listing, Rule, list_rules
+from treegen.collector import collector_paused
 from treegen.compiler.conditions import Condition, Members
 from treegen.compiler.phrases import legend, spell_answer
 from treegen.compiler.rules import RuleList
@@ -31,6 +32,7 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
+@collector_paused()
 def rules_text(rules: RuleList, limit: int | None = None) -> str:
     """A model's first `limit` rules, or all of them."""
     listing = list_rules(rules)
@@ -161,9 +163,8 @@ def as_csv(listing: Listing) -> str:
         return between.join(map(str, value)) if isinstance(value, tuple) else value
 
     content = io.BytesIO()
-    CsvWriter(content).write(
-        {f: [cell(rule, f) for rule in listing.rules] for f in _fields(listing)}
-    )
+    rules = listing.worded()
+    CsvWriter(content).write({f: [cell(rule, f) for rule in rules] for f in _fields(listing)})
     return content.getvalue().decode()
 
 
@@ -180,9 +181,9 @@ def as_json(listing: Listing) -> str:
     fields = [*_fields(listing), "values"]
     rules = [
         {field: getattr(rule, field) for field in fields} | {"tests": list(map(test, rule.tests))}
-        for rule in listing.rules
+        for rule in listing.worded()
     ]
-    spell = functools.partial(json.dumps, ensure_ascii=False)
+    spell = json.JSONEncoder(ensure_ascii=False).encode
     lines = "".join(f"  {spell(name)}: {spell(value)},\n" for name, value in head.items())
     return f'{{\n{lines}  "rules": [\n    ' + ",\n    ".join(map(spell, rules)) + "\n  ]\n}\n"
 

@@ -10,11 +10,13 @@ from treegen.arrays import Floats, Ints
 from treegen.audit.compact import compact_rules
 from treegen.audit.figures import class_shares, figures_on
 from treegen.audit.outcomes import read_truth
+from treegen.collector import collector_paused
 from treegen.compiler import masks
 from treegen.compiler.conditions import Condition
 from treegen.compiler.phrases import describe, spell_prediction, tidied
 from treegen.compiler.rules import Outcome, RuleList
 from treegen.data.columns import Numbers, Table
+from treegen.errors import TreegenError
 from treegen.importers import load
 from treegen.model.model import Model
 from treegen.model.schema import Feature
@@ -46,12 +48,16 @@ class Listing:
     """Rules, and what a reader must know about them."""
 
     source: RuleList
-    rules: list[Rule]
+    rules: list[Rule]  # With no `conditions`, which not every format needs; see `worded`.
     features: tuple[Feature, ...]  # As the conditions are worded.
     table: Table | None  # What the figures come from, if not from training.
     is_compact: bool
     truth: Floats | None  # As `read_truth` gives it.
     is_exact: bool
+
+    def worded(self) -> list[Rule]:
+        words = functools.cache(lambda test: describe(test, self.features[test.feature]))
+        return [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in self.rules]
 
     @functools.cached_property
     def brief_words(self) -> dict[Condition, str]:
@@ -64,6 +70,7 @@ class Listing:
         }
 
 
+@collector_paused()
 def extract_rules(
     model: object,
     data: object = None,
@@ -77,7 +84,9 @@ def extract_rules(
     With `data`, the figures come from that table, whose `target` column holds the true outcomes.
     `compact` gives a shorter first-match list. `exact` keeps bounds from becoming whole numbers.
     """
-    return list_rules(model, data, target=target, compact=compact, exact=exact, by_part=True).rules
+    return list_rules(
+        model, data, target=target, compact=compact, exact=exact, by_part=True
+    ).worded()
 
 
 def list_rules(
@@ -90,6 +99,8 @@ def list_rules(
     by_part: bool = False,
 ) -> Listing:
     """A rule file's rule may be listed in parts. Each has the whole's figures, unless `by_part`."""
+    if data is None and target is not None:
+        raise TreegenError("target names a column of a table. Give one with --data.")
     source = model if isinstance(model, RuleList) else RuleList(load(model))
     table, truth = (None, None) if data is None else read_truth(source.model, data, target)
     features = source.model.features if table is None else _as_found_in(source.model, table)
@@ -102,17 +113,16 @@ def list_rules(
         else:
             matches = source.path_of_leaf[source.model.leaves(table)]
         rules = _recounted(source, rules, matches, truth, by_part)
-    words = functools.cache(lambda test: describe(test, features[test.feature]))
-    rules = [replace(rule, conditions=tuple(map(words, rule.tests))) for rule in rules]
     return Listing(source, rules, features, table, compact, truth, exact)
 
 
 def _full(source: RuleList) -> list[Rule]:
-    model, shares, rules = source.model, class_shares(source.model), []
+    model, found, rules = source.model, class_shares(source.model), []
+    shares = {} if found is None else dict(zip(model.labels, found.tolist(), strict=True))
     for number, (tree, tests) in zip(source.ids, source.paths(), strict=True):
         outcome, lift = source.outcome(number), None
-        if shares is not None and outcome.confidence is not None:
-            lift = outcome.confidence / float(shares[model.labels.index(outcome.prediction)])
+        if shares and outcome.confidence is not None:
+            lift = outcome.confidence / shares[outcome.prediction]
         rules.append(_unworded(model, tree, outcome, tests, lift=lift))
     return rules
 

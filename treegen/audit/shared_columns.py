@@ -20,7 +20,7 @@ from treegen.model.schema import Feature
 class SharedColumn:
     name: str
     indexes: tuple[int | None, ...]  # Its place in each model, if a split there reads it.
-    features: tuple[Feature | None, ...]
+    features: tuple[Feature | None, ...]  # Never `whole`, as models can differ on fractions.
     samples: Column  # Missing comes first.
 
     def encoded(self, side: int) -> Floats:
@@ -41,7 +41,7 @@ class SharedColumn:
             joint = Members(0, frozenset(codes_in(listed)), is_open, bool(mask & MISSING))
             return [describe(joint, Feature(self.name, "category", categories))]
         own = [
-            (condition, replace(feature, whole=False))
+            (condition, feature)
             for condition, feature in zip(conditions, self.features, strict=True)
             if condition and feature
         ]
@@ -67,7 +67,7 @@ def shared_columns(*models: Model) -> list[SharedColumn]:
     for name in dict.fromkeys(name for found in places for name in found):
         indexes = tuple(found.get(name) for found in places)
         features = tuple(
-            None if index is None else model.features[index]
+            None if index is None else replace(model.features[index], whole=False)
             for model, index in zip(models, indexes, strict=True)
         )
         cuts = [x for own, i in zip(thresholds, indexes, strict=True) for x in own.get(i, ())]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from treegen.cli.interrupts import interruptible
 from treegen.errors import TreegenError
 
 _BAD_INPUT = 2
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     notices = logging.StreamHandler(sys.stderr)
     logging.getLogger("treegen").addHandler(notices)
     try:
-        status = _app(sys.argv[1:] if arguments is None else arguments)(arguments)
+        with interruptible():
+            status = _app(sys.argv[1:] if arguments is None else arguments)(arguments)
         sys.stdout.flush()
         return status or 0
     except CycloptsError as error:

@@ -13,6 +13,7 @@ from treegen.audit.selection import Order, select
 from treegen.cli.arguments import AllowPickle, ModelFile
 from treegen.cli.output import Output, emit, protect
 from treegen.cli.reading import PLAIN, Reading
+from treegen.collector import collector_paused
 from treegen.errors import TreegenError
 
 Format = Literal["text", "markdown", "csv", "json", "yaml"]
@@ -79,9 +80,12 @@ def rules(
     table = reading.table(data)
     protect([model, table], [output])
     loaded = treegen.load(model, allow_pickle=allow_pickle)
-    listing = list_rules(loaded, table, target=target, compact=compact, exact=exact, by_part=True)
-    listing = select(listing, sort, classes or (), min_support)
-    emit(_WRITERS[form](listing), output)
+    with collector_paused():
+        listing = list_rules(
+            loaded, table, target=target, compact=compact, exact=exact, by_part=True
+        )
+        listing = select(listing, sort, classes or (), min_support)
+        emit(_WRITERS[form](listing), output)
 
 
 def diff(

@@ -1,5 +1,6 @@
 """Values that meet a condition, chosen to be easy to read."""
 
+import functools
 import itertools
 import math
 import sys
@@ -11,6 +12,7 @@ from treegen.compiler.masks import MISSING, STRANGER, codes_in, lowest
 from treegen.data.columns import Value
 
 
+@functools.lru_cache(2**12)
 def plainest(low: float, high: float) -> float:
     """The number with the fewest digits in `low < x <= high`, and of those the nearest to 0."""
     if low < 0 <= high:

@@ -4,18 +4,21 @@ A column is stood for by samples: one value from each stretch that the condition
 alike. Bit `i` of a mask says whether sample `i` is in the set. Sample 0 is the missing value.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from treegen.arrays import Flags, Floats, Ints
+from treegen.arrays import Array, Flags, Floats, Ints
 from treegen.compiler.conditions import Condition, Members, Range
 from treegen.errors import TreegenError
 from treegen.model.schema import UNSEEN, Feature
 
 MISSING, STRANGER = 1, 2  # The masks of a gap, and of a category that is not listed.
 MOST_RULES = 100_000  # In one tree. Masks take memory with the square of a column's thresholds.
+_FEW = 64  # Up to so many masks, joining each with another is the quickest test.
+_MOST_RUNS, _NO_END = 2, 2**31 - 1
 
 
 def require_few(n_rules: int, work: str) -> None:
@@ -90,15 +93,44 @@ class Boxes:
             for index, values in samples.items()
         }
 
+        self._spans = {index: _spans(masks) for index, masks in self._masks.items()}
+        self._spans = {i: s[:, self._which[i]].copy() for i, s in self._spans.items() if s.size}
+
     def mask(self, index: int, rule: int) -> int:
         return int(self._masks[index][self._which[index][rule]])
 
-    def meeting(self, index: int, mask: int, rules: Ints) -> Flags:
+    def meeting(self, index: int, mask: int, rules: Ints | slice) -> Flags:
         """Which of `rules` allow some value of `mask` in a column."""
         masks, which = self._masks[index], self._which[index][rules]
+        if index in self._spans and len(which) > _FEW and len(runs := _runs(mask)) <= _MOST_RUNS:
+            starts, ends, gaps = self._spans[index][:, rules]
+            found: Flags = gaps & (mask & MISSING) > 0
+            for start, end in runs:
+                found |= (starts < end) & (ends > start)
+            return found
         if len(which) > len(masks):
             return np.asarray((masks & mask).astype(bool)[which])
         return np.asarray((masks[which] & mask).astype(bool))
+
+
+def _runs(mask: int) -> list[tuple[int, int]]:
+    """Where each run of values starts and ends, up to one more than `_MOST_RUNS`."""
+    values = mask & ~MISSING
+    edges = [*itertools.islice(members(values ^ values << 1), 2 * _MOST_RUNS + 2), _NO_END]
+    return list(zip(edges[::2], edges[1::2], strict=False))
+
+
+def _spans(masks: Array) -> Ints:
+    """Each mask's start, end and gap, if there are many and all are runs, as ranges are.
+
+    Comparing these takes no longer as a column's thresholds grow in number, but joining masks does.
+    """
+    runs = [_runs(mask) or [(0, 0)] for mask in masks] if len(masks) > _FEW else []
+    if any(len(own) > 1 for own in runs):
+        runs = []
+    return np.array(
+        [(*own[0], m & MISSING) for own, m in zip(runs, masks, strict=False)], "i4"
+    ).T.reshape(3, -1)
 
 
 def conditions_by_column(paths: Iterable[Sequence[Condition]]) -> dict[int, set[Condition]]:

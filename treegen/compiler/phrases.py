@@ -21,6 +21,7 @@ _MARKS = {
     UNSEEN_MARK: "A category that the model has not seen also matches.",
 }
 _FEW = 3
+_MOST_BOUNDS = 2**14  # Each threshold bounds several conditions, so its words are kept.
 _LONGEST_EXACT = 12  # A number that a person typed is shown as it is.
 _FLOAT32_STEP = 2.0**-23
 _ZERO = 1e-34  # LightGBM writes a split at zero as 1e-35.
@@ -51,7 +52,8 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
     `importers/rule_conditions.py` reads these words back.
     """
     name, markers = spell_name(feature.name), _markers(feature)
-    gaps = ["missing", *map(spell_number, markers)] if condition.missing else []
+    all_gaps = ["missing", *map(spell_number, markers)]
+    gaps = all_gaps if condition.missing else []
     if not condition.has_values:
         return f"{name} is {_either(gaps)}"
     marks = ""
@@ -72,13 +74,14 @@ def describe(condition: Condition, feature: Feature, brief: bool = False) -> str
         else:
             text = f"{name} is {_either(values + gaps)}"
     if not text:
-        return f"{name} is not {_either(['missing', *map(spell_number, markers)])}"
-    if not condition.missing:
+        return f"{name} is not {_either(all_gaps)}"
+    if markers and not condition.missing:
         inside = [x for x in markers if condition.holds(x if feature.kind == "number" else UNSEEN)]
         text += f" (except {', '.join(map(spell_number, inside))})" * bool(inside)
     return f"{text} {marks}".rstrip()
 
 
+@functools.lru_cache(_MOST_BOUNDS)
 def tidied_bound(bound: float) -> float:
     """Move a bound that a float32 library left, such as 2.5000001192092896, to a plain number.
 
@@ -93,7 +96,8 @@ def tidied_bound(bound: float) -> float:
 def tidied(condition: Condition) -> Condition:
     if not isinstance(condition, Range):
         return condition
-    moved = condition._replace(low=tidied_bound(condition.low), high=tidied_bound(condition.high))
+    feature, low, high, missing = condition
+    moved = Range(feature, tidied_bound(low), tidied_bound(high), missing)
     return moved if moved.has_values else condition
 
 
@@ -151,6 +155,7 @@ def _bounds(condition: Range, name: str, whole: bool) -> str:
     return f"{before}{name} {'<' if is_below else '<='} {end}"
 
 
+@functools.lru_cache(_MOST_BOUNDS)
 def _shortest(bound: float) -> tuple[str, bool]:
     """`x < 2.5` reads better than `x <= 2.4999999999999996`, and means the same."""
     own, after = spell_number(bound + 0.0), spell_number(math.nextafter(bound, math.inf) + 0.0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from treegen.arrays import Ints
+from treegen.arrays import Floats, Ints
 from treegen.compiler.conditions import Condition
 from treegen.compiler.passes import PASSES, Outcomes
 from treegen.compiler.statements import Decision, Leaf, decisions
@@ -38,6 +38,13 @@ class Outcome:
         return ", ".join(parts)
 
 
+def _as_tuples(values: Floats) -> list[tuple[float, ...]]:
+    """With many classes most shares are zero, so they are all one object."""
+    cells, is_set = np.full(values.shape, 0.0, object), (values != 0) | np.signbit(values)
+    cells[is_set] = values[is_set]
+    return list(map(tuple, cells.tolist()))
+
+
 class RuleList:
     """A model's rules, in which every row matches exactly one rule of each tree."""
 
@@ -45,7 +52,14 @@ class RuleList:
         self.model = model
         self._by_label = model.is_single_tree and bool(model.labels)
         self._outcomes: dict[int, Outcome] = {}
-        self._values = [[tuple(leaf) for leaf in tree.values.tolist()] for tree in model.trees]
+
+    @functools.cached_property
+    def _values(self) -> list[list[tuple[float, ...]]]:
+        return [_as_tuples(tree.values) for tree in self.model.trees]
+
+    @functools.cached_property
+    def _rows(self) -> list[list[int]]:
+        return [tree.rows.tolist() for tree in self.model.trees]
 
     @functools.cached_property
     def roots(self) -> list[Step]:
@@ -119,13 +133,14 @@ class RuleList:
     def _outcome(self, rule: int) -> Outcome:
         index, leaves = self._leaves[rule]
         tree, values = self.model.trees[index], self._values[index][leaves[0]]
-        support = int(tree.rows[leaves].sum()) if len(tree.rows) else None
+        rows = self._rows[index]
+        support = sum(map(rows.__getitem__, leaves)) if rows else None
         if not self._by_label:
             return Outcome(rule, values[0], values, support, None)
         label = values.index(max(values))
         if len(leaves) > 1:
-            weights = tree.rows[leaves] if support else None
-            values = tuple(np.average(tree.values[leaves], axis=0, weights=weights).tolist())
+            shares = tree.values[leaves] * (tree.rows[leaves, None] if support else 1)
+            values = tuple((shares.sum(axis=0) / (support or len(leaves))).tolist())
         confidence = values[label] if support else None
         return Outcome(
             rule,

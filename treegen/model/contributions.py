@@ -51,37 +51,25 @@ _known: WeakKeyDictionary[Model, Credits] = WeakKeyDictionary()
 
 
 def contributions(model: Model, data: object) -> Contributions:
-    credits = credits_of(model)
-    encoded = model.encoded(data)
-    values = np.empty((encoded[2], len(model.base), len(model.used_features)))
-    for rows, batch in _batches(model, credits, *encoded):
-        values[rows] = batch
-    return Contributions(credits.baseline, values)
+    none = np.zeros((0, len(model.base), len(model.used_features)))
+    batches = (batch.values for _, batch in in_batches(model, data))
+    return Contributions(credits_of(model).baseline, np.concatenate([none, *batches]))
 
 
-def in_batches(
-    model: Model, data: object, credits: Credits | None = None
-) -> Iterator[tuple[slice, Contributions]]:
+def in_batches(model: Model, data: object) -> Iterator[tuple[slice, Contributions]]:
     """The contributions of one run of rows after another, each of about 16 MB."""
-    credits = credits or credits_of(model)
-    for rows, batch in _batches(model, credits, *model.encoded(data)):
-        yield rows, Contributions(credits.baseline, batch)
-
-
-def _batches(
-    model: Model, credits: Credits, forest: walk.Forest, data: Floats | list[Array], n_rows: int
-) -> Iterator[tuple[slice, Floats]]:
+    credits, (forest, encoded, n_rows) = credits_of(model), model.encoded(data)
     n_trees, shape = len(model.trees), (len(model.base), len(model.used_features))
     step = max(1, _CELLS_PER_BATCH // (n_trees + math.prod(shape)))
-    climb = _climb.sized(10 * n_rows * n_trees * credits.means.shape[1])
+    climb = _climb.sized(n_rows * forest.steps / 4 * credits.means.shape[1])
     for start in range(0, n_rows, step):
         rows = slice(start, min(start + step, n_rows))
         leaves = np.empty((rows.stop - start, n_trees), np.uint32)
-        part = data[rows] if isinstance(data, np.ndarray) else [column[rows] for column in data]
+        part = encoded[rows] if isinstance(encoded, np.ndarray) else [c[rows] for c in encoded]
         walk.walk(forest, part, np.empty((len(leaves), 0)), leaves, None)
         values = np.zeros((len(leaves), *shape))
         climb(credits, forest.outputs, leaves, values, np.empty((2, _BLOCK), np.uint32))
-        yield rows, values
+        yield rows, Contributions(credits.baseline, values)
 
 
 @Kernel

@@ -18,6 +18,8 @@ _MOST_SWEPT_NODES = 256  # Beyond this, following each row is quicker than tryin
 _LINE = 8  # Doubles in a cache line.
 _CELLS_PER_CALL = 2**17  # Rows are copied in parts that stay in the cache.
 _WALKS_PER_CALL = 1_000_000  # Python regains control this often, and can see Ctrl-C.
+_STEPS_PER_LEVEL = 5
+_MOST_SHALLOW_LEAVES, _USUAL_DEPTH = 64, 8  # So small a tree is not worth measuring.
 
 
 class Forest(NamedTuple):
@@ -37,6 +39,7 @@ class Forest(NamedTuple):
     member_category: Floats
     member_child: Array
     values: Floats
+    steps: int  # About how many microseconds Python takes to walk a row.
 
 
 def flatten(trees: Sequence[Tree], features: Sequence[Feature], columns: Ints) -> Forest:
@@ -71,7 +74,13 @@ def flatten(trees: Sequence[Tree], features: Sequence[Feature], columns: Ints) -
         member_category=members[:, 1].astype(float),
         member_child=unsigned(first_child[owners] + members[:, 2]),
         values=joined("values"),
+        steps=sum(map(_steps, trees)),
     )
+
+
+def _steps(tree: Tree) -> int:
+    depth = tree.depth if tree.n_leaves > _MOST_SHALLOW_LEAVES else _USUAL_DEPTH
+    return _STEPS_PER_LEVEL * depth + int(tree.values.shape[1])
 
 
 @inlined
@@ -215,7 +224,7 @@ def walk(
 ) -> None:
     """Walk the rows of a matrix, or of a list of columns, through each tree in order."""
     n_rows, n_trees = len(scores), len(forest.roots)
-    kernel = _walk.sized(40 * n_rows * n_trees)
+    kernel = _walk.sized(n_rows * forest.steps)
     most_swept = 0 if inspect.isfunction(kernel) else _MOST_SWEPT_NODES  # Python gains nothing.
     columns = () if isinstance(data, np.ndarray) else data
     width = data.shape[1] if isinstance(data, np.ndarray) else len(data)

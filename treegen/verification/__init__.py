@@ -1,10 +1,8 @@
 """Running generated code for real, and comparing it with the model."""
 
 import functools
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +26,7 @@ from treegen.targets.sql.dialects import DIALECTS
 from treegen.verification.answers import Answers, Broken, Unavailable
 from treegen.verification.cases import Cases, make_cases
 from treegen.verification.comparison import Mismatch, Verification, compare
+from treegen.verification.drivers import scratch_folder
 from treegen.verification.engines.clients import dialect_of
 from treegen.verification.firmware import check_options, on_inputs, run_firmware
 from treegen.verification.originals import Reference, consult
@@ -211,8 +210,8 @@ class Verifier:
                 run = _RUNNERS[to]
                 if self._inputs:
                     run = functools.partial(run_firmware, inputs=self._inputs)
-                with tempfile.TemporaryDirectory(prefix="treegen-") as folder:
-                    answers = run(code, self.model, cases, Path(folder))
+                with scratch_folder() as folder:
+                    answers = run(code, self.model, cases, folder)
                     return self._compare(target, answers, cases, reference)
             if cases.explained is not None and not cases.explained.all():
                 cases = replace(cases.take(np.flatnonzero(cases.explained)), is_sample=True)

@@ -1,5 +1,6 @@
 """What a runner hands back, and how a run can end without answers."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treegen.arrays import Array, Floats, Ints
+
+# As Python, GCC, Clang, Node and Java say it.
+_OUT_OF_MEMORY = re.compile(
+    r"^(MemoryError|cc1: out of memory|virtual memory exhausted|LLVM ERROR: out of memory"
+    r"|FATAL ERROR: .* out of memory|java.lang.OutOfMemoryError)"
+)
 
 
 class Reasons(NamedTuple):
@@ -37,7 +44,7 @@ class Answers:
 
 
 class Unavailable(Exception):
-    """The engine or compiler is not on this machine, so nothing was checked."""
+    """The engine or compiler is not on this machine, or has no room to run, so nothing was checked."""
 
 
 class Broken(Exception):
@@ -54,6 +61,8 @@ def run_program(command: Sequence[str | Path], folder: Path, what: str) -> str:
         raise Unavailable(f"cannot start {command[0]}: {error.strerror}") from None
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines()
+        if starved := next(filter(_OUT_OF_MEMORY.search, lines), None):
+            raise Unavailable(f"{Path(command[0]).name} ran out of memory: {starved.strip()}")
         telling = [line for line in lines if "error: " in line] or lines[-1:]
         raise Broken(
             f"{what}: {telling[0].strip() if telling else f'exit status {done.returncode}'}"

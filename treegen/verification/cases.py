@@ -74,9 +74,11 @@ class Cases:
         gaps_as_nan = np.append(self.gaps_as_nan, self.gaps_as_nan[rows])
         return replace(self, columns=columns, gaps_as_nan=gaps_as_nan)
 
-    def batches(self, width: int = 0, most: int = _CELLS_PER_BATCH) -> Iterator[slice]:
-        """Runs of rows that take little memory, with `width` more numbers for each."""
-        size = max(1, min(most, _CELLS_PER_BATCH // (1 + len(self.columns) + width)))
+    def batches(
+        self, width: int = 0, most: int = _CELLS_PER_BATCH, times: int = 1
+    ) -> Iterator[slice]:
+        """Runs of rows that fit `times` the usual batch, with `width` more numbers for each."""
+        size = max(1, min(most, times * _CELLS_PER_BATCH // (1 + len(self.columns) + width)))
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
 

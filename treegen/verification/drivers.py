@@ -1,5 +1,7 @@
 """The files through which a driver program is asked for answers, and gives them."""
 
+import contextlib
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,10 +10,32 @@ import numpy as np
 from treegen.arrays import Floats
 from treegen.model.model import Model
 from treegen.targets.common import reasons_of
-from treegen.verification.answers import Answers, Broken, Reasons
+from treegen.verification.answers import Answers, Broken, Reasons, Unavailable
 from treegen.verification.cases import Cases
 
 _DOUBLE = 8  # Bytes.
+_ROOM = 2**24  # Bytes.
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Where code is run. If the disk is full, a failure there says nothing about the code."""
+    with tempfile.TemporaryDirectory(prefix="treegen-") as name:
+        folder = Path(name)
+        try:
+            yield folder
+        except Broken:
+            # A limit on the size of files stops a run too, so this one is longer than any there.
+            longest = max((file.stat().st_size for file in folder.iterdir()), default=0)
+            try:
+                with (folder / "room").open("wb") as file:
+                    file.seek(longest)
+                    file.write(bytes(_ROOM))
+            except OSError as error:
+                raise Unavailable(
+                    f"no room in {folder.parent}: {error.strerror}; free some, or set TMPDIR"
+                ) from None
+            raise
 
 
 def ask_for_reasons(model: Model, cases: Cases, folder: Path) -> str:

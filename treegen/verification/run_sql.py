@@ -24,6 +24,7 @@ from treegen.verification.sql_file import SqlFile, read_sql_file
 
 _MOST_COLUMNS = 500
 _SAMPLED_ROWS = 5_000
+_CELLS_PER_OUTPUT = 8  # A Python object takes the room of so many numbers in the engine.
 
 
 def storable(cases: Cases, dialect: str | None) -> Cases:
@@ -56,8 +57,8 @@ def run_sql(
     columns = [_quoted(spoken, name) for name in (row_id, *used, *spare)]
     features = [*cases.columns, *[-1] * len(spare)]
     n_outputs = sum(map(len, output_names(model, file.request).values()))
-    # An engine may plan a large query for seconds, and does so again for each batch.
-    for rows in cases.batches((len(spare) + n_outputs) // 2):
+    # An engine may plan a query for seconds, and does so again for each batch, so these are large.
+    for rows in cases.batches(len(spare) + _CELLS_PER_OUTPUT * n_outputs, times=_CELLS_PER_OUTPUT):
         with open_session(dialect, url) as session:
             session.load(Probes(file.table, columns, features, cases.take(rows)))
             answers = _answers(session, file, model, row_id, rows)
@@ -101,18 +102,19 @@ def _answers(session: Session, file: SqlFile, model: Model, row_id: str, part: s
     session.lock()
     for setting in file.settings:
         session.execute(setting)
-    returned, rows = session.execute(file.query(row_id))
     outputs = output_names(model, file.request)
     wanted = [name for group in outputs.values() for name in group]
+    usual = output_names(model, make_request(model, probabilities=True))
+    returned, rows = session.select(file.query(row_id), {row_id, *wanted}.union(*usual.values()))
     if not {row_id, *wanted} <= set(returned):
         raise Broken(f"it does not return the table's columns and {', '.join(wanted)}")
     if file.request == Request():  # An edited file may return more than it says.
-        usual = output_names(model, make_request(model, probabilities=True))
         outputs = {kind: names for kind, names in usual.items() if set(names) <= set(returned)}
-    rows.sort(key=itemgetter(returned.index(row_id)))
+    cell = {name: itemgetter(place) for place, name in reversed(list(enumerate(returned)))}
+    rows.sort(key=cell[row_id])
 
     def result(name: str) -> list[object]:
-        return list(map(itemgetter(returned.index(name)), rows))
+        return list(map(cell[name], rows))
 
     def numbers(names: Sequence[str] | None) -> Floats | None:
         if not names:

@@ -1,5 +1,6 @@
 """Why a model gives each row its prediction."""
 
+import functools
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +14,8 @@ from treegen.importers import load
 from treegen.model.model import Model
 
 TOP = 3
+# The latest is kept, for a program that explains one row at a time.
+_tree_explainer = functools.lru_cache(1)(TreeExplainer)
 
 
 def explain(
@@ -38,6 +41,6 @@ def explainer(model: Model, label: Value | None, top: int) -> TreeExplainer | En
     if not isinstance(top, Integral) or top < 0:
         raise TreegenError(f"top is {top!r}. Give the number of reasons, from 0 up.")
     index = None if label is None else class_index(model, label)
-    if model.is_single_tree:
-        return TreeExplainer(model, index)
-    return EnsembleExplainer(model, index, top)
+    if not model.is_single_tree:
+        return EnsembleExplainer(model, index, top)
+    return _tree_explainer(model, index)

@@ -47,7 +47,7 @@ class EnsembleExplainer:
     def __init__(self, model: Model, label: int | None, top: int) -> None:
         self._model, self._label = model, label
         self._features = [model.features[index] for index in model.used_features]
-        self._credits = credits_of(model)
+        credits_of(model)  # A model that has none is refused before any row is read.
         self._top = min(top, len(self._features))
 
     def explain(self, table: Table, threads: int | None = None) -> Explanations[ScoreExplanation]:
@@ -93,7 +93,7 @@ class EnsembleExplainer:
     def _contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
         """The baseline and the contributions of one score for each row."""
         baseline, amounts = np.empty(len(outputs)), np.empty((len(outputs), len(self._features)))
-        for rows, batch in in_batches(self._model, table, self._credits):
+        for rows, batch in in_batches(self._model, table):
             baseline[rows] = batch.baseline[outputs[rows]]
             amounts[rows] = batch.values[np.arange(len(batch.values)), outputs[rows]]
         return baseline, amounts

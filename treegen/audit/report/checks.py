@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from treegen.errors import TreegenError, notify
 from treegen.model.model import Model
+from treegen.targets.sql.dialects import BUILT_IN
 from treegen.verification import Verification, Verifier
 
 Scope = Literal["auto", "all", "none"]
 _MOST_LEAVES_FOR_ALL = 2_000  # Compiling C and planning SQL for more take many seconds.
 _QUICK = ("python", "javascript")
-_DIALECTS = ("sqlite", "duckdb")
 _NAMES = {
     "python": "Python",
     "javascript": "JavaScript",
@@ -32,7 +32,7 @@ def run_checks(verifier: Verifier, scope: Scope, done: Iterable[Verification] = 
     checks = []
     for target, name in _NAMES.items():
         if target not in results and _is_wanted(target, verifier.model, scope):
-            dialect = target if target in _DIALECTS else None
+            dialect = target if target in BUILT_IN else None
             try:
                 # Only the page's own JavaScript has the functions that give reasons.
                 results[target] = verifier.check(

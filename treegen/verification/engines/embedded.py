@@ -8,6 +8,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 from treegen.data.columns import Levels
 from treegen.targets.sql.dialects import DIALECTS
 from treegen.verification.answers import Unavailable
-from treegen.verification.engines.session import Probes, Result, Session, driver, fetched
+from treegen.verification.engines.session import Probes, Result, Session, driver, fetched, streamed
 
 
 class SQLite(Session):
@@ -28,6 +29,9 @@ class SQLite(Session):
 
     def _execute(self, statement: str) -> Result:
         return fetched(self._database.execute(statement))
+
+    def _stream(self, query: str) -> tuple[list[str], Iterable[Any]]:
+        return streamed(self._database.execute(query))
 
     def _load(self, probes: Probes) -> None:
         self._execute(f"CREATE TABLE {probes.name} ({probes.definition('TEXT', 'REAL')})")
@@ -53,6 +57,9 @@ class DuckDB(Session):
     def _execute(self, statement: str) -> Result:
         return fetched(self._database.execute(statement))
 
+    def _stream(self, query: str) -> tuple[list[str], Iterable[Any]]:
+        return streamed(self._database.execute(query))
+
     def _load(self, probes: Probes) -> None:
         cases = probes.cases
         arrays = {"id": np.arange(len(cases)), "as_nan": cases.gaps_as_nan}
@@ -73,6 +80,17 @@ class DuckDB(Session):
         self._database.execute(
             f"CREATE TABLE {probes.name} AS SELECT {columns} FROM treegen_cases", texts
         )
+
+    @contextlib.contextmanager
+    def _reported(self, kind: type[Exception], what: str) -> Iterator[None]:
+        try:
+            with super()._reported(kind, what):
+                yield
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+                self._database.interrupt()
+                raise KeyboardInterrupt from None
+            raise
 
     def lock(self) -> None:
         self.execute("SET enable_external_access = false")

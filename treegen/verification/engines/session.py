@@ -3,9 +3,9 @@
 import abc
 import contextlib
 import importlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import repeat
+from itertools import chain, compress, repeat, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from treegen.data.columns import Levels
 from treegen.verification.answers import Broken, Unavailable
 from treegen.verification.cases import Cases
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE, _ROWS_PER_FETCH = 20_000, 500
 
 
 class Result(NamedTuple):
@@ -69,6 +69,16 @@ class Session(abc.ABC):
         with self._reported(Broken, "rejects it"):
             return self._execute(statement)
 
+    def select(self, query: str, wanted: Collection[str]) -> Result:
+        """Those of the `wanted` columns that a query returns."""
+        with self._reported(Broken, "rejects it"):
+            names, rows = self._stream(query)
+            kept = [name in wanted for name in names]
+            return Result([*compress(names, kept)], [tuple(compress(row, kept)) for row in rows])
+
+    def _stream(self, query: str) -> tuple[list[str], Iterable[Any]]:
+        return self._execute(query)
+
     def load(self, probes: Probes) -> None:
         with self._reported(Unavailable, "cannot hold the probe rows"):
             self._load(probes)
@@ -82,10 +92,16 @@ class Session(abc.ABC):
             raise kind(f"{self.engine} {what}: {reason}") from None
 
 
-def fetched(cursor: Any) -> Result:
-    """The result of a DB-API cursor."""
+def streamed(cursor: Any) -> tuple[list[str], Iterable[Any]]:
+    """The names and rows of a DB-API cursor, with few rows in memory at a time."""
     names = [column[0] for column in cursor.description or ()]
-    return Result(names, list(cursor.fetchall()) if names else [])
+    parts = (cursor.fetchmany(_ROWS_PER_FETCH) for _ in repeat(None))
+    return names, chain.from_iterable(takewhile(bool, parts)) if names else ()
+
+
+def fetched(cursor: Any) -> Result:
+    names, rows = streamed(cursor)
+    return Result(names, list(rows))
 
 
 def driver(module: str, extra: str) -> Any:
