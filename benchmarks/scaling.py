@@ -257,9 +257,12 @@ def fixed_costs() -> None:
 def main(axes: Sequence[str] = (), only: str = "") -> None:
     logging.getLogger("treegen").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for trees in (20, 1):  # Load the compiled loops.
+        for trees in (20, 1):  # Load the compiled loops, the modules and the templates.
             inputs = Inputs(Shape(rows=50_000, trees=trees))
             treegen.explain(inputs.model, inputs.frame)
+            for line in [*ON_MODELS, "report model.json --verify none"]:
+                if not line.startswith("verify"):
+                    command(line)
         for axis in AXES:
             if axis in axes or not axes:
                 grow(axis, only)

@@ -45,11 +45,11 @@ def holds(condition: Condition, values: Floats) -> Flags:
     """`Condition.holds`, for a whole column."""
     if isinstance(condition, Members):
         inside = np.isin(values, list(condition.codes)) != condition.negated
-    else:
-        inside = (values <= condition.high) & (
-            (values > condition.low) | (condition.low == -np.inf)
-        )
-    return np.where(np.isnan(values), condition.missing, inside)
+        return np.where(np.isnan(values), condition.missing, inside)
+    found = values <= condition.high
+    if condition.low > -math.inf:
+        found &= values > condition.low
+    return found | np.isnan(values) if condition.missing else found
 
 
 def bits(flags: Flags) -> int:

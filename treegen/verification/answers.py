@@ -44,7 +44,7 @@ class Answers:
 
 
 class Unavailable(Exception):
-    """The engine or compiler is not on this machine, or has no room to run, so nothing was checked."""
+    """The engine or compiler is absent, or has no room to run, so nothing was checked."""
 
 
 class Broken(Exception):
