@@ -341,3 +341,17 @@ def test_booleans_in_a_domain_or_a_bit(dialect, keys):
         kind = "pg_temp.truth" if dialect == "postgres" else "BIT(1)"
         db.create({"id": "INT", "c": kind}, [(0, "TRUE"), (1, "FALSE"), (2, "NULL")])
         assert db.predictions(model) == list("YN?")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "most"),
+    [("sqlite", 2_000), pytest.param("postgres", 1_664, marks=pytest.mark.xdist_group("engines"))],
+)
+def test_as_many_columns_as_the_engine_returns_and_no_more(dialect, most):
+    shares = np.eye(most).tolist()
+    model = model_of([Split(0, shares[:2], 1, 1.5)], [Feature("x")], labels=tuple(range(most)))
+    with database(dialect) as db:
+        fill(db)
+        assert len(db.score(model, outputs="probabilities", keep="")[0]) == most
+        with pytest.raises(treegen.TreegenError, match=f"{most + 1:,} columns"):
+            db.score(model, outputs="probabilities", keep="id")

@@ -97,6 +97,7 @@ class Dialect:
     longest_name: int = 2**31  # In bytes.
     nesting: int = 24  # The most CASEs inside each other.
     most_stages: int = 2**31
+    most_columns: int = 2**31  # That a query can return.
     short_sums: bool = False  # Whether planning a sum takes time with the square of its terms.
     settings: tuple[str, ...] = ()  # What a query of `large` characters or more needs first.
     why_settings: str = ""
@@ -154,6 +155,7 @@ _SQLITE = Dialect(
     hidden="rowid|oid|_rowid_",
     nesting=9,  # SQLite 3.40's parser holds 18, less what the query around them takes.
     fence="LIMIT -1 OFFSET 0",
+    most_columns=2_000,
 )
 
 _DUCKDB_IS_TEXT = "TYPEOF({x}) SIMILAR TO 'VARCHAR.*|ENUM.*'"
@@ -249,6 +251,7 @@ _POSTGRES = Dialect(
     ignores_case=False,
     hidden="ctid|tableoid|[xc]m(in|ax)",
     longest_name=63,
+    most_columns=1_664,
     settings=("SET jit = off",),
     why_settings="Compiling a query this large takes far longer than running it.",
     large=4_000,

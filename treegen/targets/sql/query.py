@@ -38,7 +38,13 @@ class Query:
         self.kinds = [kind for kind, group in names.items() for _ in group]
         used = [model.features[index].name for index in model.used_features]
         require_distinct(used, dialect)
-        require_distinct([*(used if request.keep is None else request.keep), *self.names], dialect)
+        returned = [*(used if request.keep is None else request.keep), *self.names]
+        require_distinct(returned, dialect)
+        if request.shape != "case" and len(returned) > dialect.most_columns:
+            raise TreegenError(
+                f"The query would return {len(returned):,} columns, and {dialect.name} takes "
+                f"{dialect.most_columns:,}. Ask for fewer outputs, or use another dialect."
+            )
 
         self.hidden = [name for name in used if re.fullmatch(dialect.hidden, dialect.folded(name))]
         if self.hidden and request.shape == "case":
