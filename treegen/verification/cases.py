@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -190,9 +189,9 @@ def _filled(
         row[:] = random.choice(pool, len(probes))
     used = np.array(list(pools), int)
     paths, features, values = zip(*probes, strict=True)
-    places = used.searchsorted(np.fromiter(chain.from_iterable(paths), int))
-    owners = np.repeat(np.arange(len(probes)), list(map(len, paths)))
-    matrix[places, owners] = np.fromiter(chain.from_iterable(map(dict.values, paths)), float)
+    places = used.searchsorted(np.frombuffer(b"".join([path.features for path in paths]), "i"))
+    owners = np.repeat(np.arange(len(probes)), [len(path.features) for path in paths])
+    matrix[places, owners] = np.frombuffer(b"".join([path.values for path in paths]))
     owners = np.flatnonzero(np.array(features) != LEAF)
     matrix[used.searchsorted(np.take(features, owners)), owners] = np.take(values, owners)
     return matrix

@@ -7,7 +7,9 @@ and finds for each test a row on which a wrong turn would change the answer.
 
 import math
 import sys
+from array import array
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from treegen.compiler.conditions import Condition, Members, both, is_possible, opposite
 from treegen.compiler.rules import RuleList
@@ -16,9 +18,20 @@ from treegen.compiler.steps import Step, steps_of
 from treegen.model.schema import UNSEEN, Feature
 from treegen.model.tree import LEAF, Tree
 
-# Values on the way to a split, which its probes share; then the split's column, and its value.
-Probe = tuple[dict[int, float], int, float]
-ANY_ROW: Probe = ({}, LEAF, math.nan)
+
+class Path(NamedTuple):
+    """Values on the way to a split. Its probes share them, and deep trees have many."""
+
+    features: "array[int]"
+    values: "array[float]"
+
+
+def _packed(row: dict[int, float]) -> Path:
+    return Path(array("i", row), array("d", row.values()))
+
+
+Probe = tuple[Path, int, float]  # Then the split's own column, and its value.
+ANY_ROW: Probe = (_packed({}), LEAF, math.nan)
 _Region = dict[int, Condition]
 _Program = Decision | Leaf
 
@@ -31,7 +44,8 @@ def tree_probes(tree: Tree, features: Sequence[Feature]) -> tuple[dict[int, Prob
     by_leaf, at_splits = dict.fromkeys(root.leaves, ANY_ROW), []
     waiting: list[tuple[Step, _Region, dict[int, float]]] = [(root, {}, {})] * bool(root.branches)
     while waiting:
-        step, region, path = waiting.pop()
+        step, region, row = waiting.pop()
+        path = _packed(row)
         tests = [branch.condition for branch in step.branches]
         index = tests[0].feature
         for value in _telling_values(tests, features[index], region.get(index)):
@@ -40,7 +54,7 @@ def tree_probes(tree: Tree, features: Sequence[Feature]) -> tuple[dict[int, Prob
             if is_possible(narrowed := both(region.get(index), branch.condition)):
                 value = _example(narrowed)
                 if branch.branches:
-                    waiting.append((branch, {**region, index: narrowed}, {**path, index: value}))
+                    waiting.append((branch, {**region, index: narrowed}, {**row, index: value}))
                 else:
                     by_leaf[branch.leaves[0]] = path, index, value
     return by_leaf, at_splits
@@ -76,7 +90,7 @@ def _contrasts(
 
 def _disagreement(
     start: Decision, region: _Region, value: float, answer: Callable[[Leaf], Hashable]
-) -> tuple[dict[int, float] | None, bool]:
+) -> tuple[Path | None, bool]:
     """A row on which the two sides of a test disagree, and whether `value` played a part."""
     depends = False
     waiting = [(start.yes, start.no, region)]
@@ -86,7 +100,7 @@ def _disagreement(
             one, other = other, one
         if isinstance(one, Leaf):
             if isinstance(other, Leaf) and answer(one) != answer(other):
-                return {index: _example(known) for index, known in region.items()}, depends
+                return _packed({i: _example(known) for i, known in region.items()}), depends
         elif one.test.feature == start.test.feature:
             depends = True
             waiting.append((one.yes if one.test.holds(value) else one.no, other, region))
