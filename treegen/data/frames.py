@@ -89,7 +89,11 @@ def read_column(source: Any, name: str) -> Column:
         except TypeError:
             raise nested(name) from None
         return from_distinct(codes, distinct.tolist(), source.dtype.name == "category")
-    series = nw.from_native(source, series_only=True, pass_through=True)
+    series = (
+        source
+        if type(source) is list
+        else nw.from_native(source, series_only=True, pass_through=True)
+    )
     if isinstance(series, nw.Series):
         return _from_series(series, name)
     values = _array(source)

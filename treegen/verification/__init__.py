@@ -176,7 +176,10 @@ class Verifier:
         # In SQL, each choice of outputs is another query, and one with reasons may skip rows.
         is_whole = explaining and (to != "sql" or self._explains_all())
         if to == "sql" and not is_whole:
-            plain.append(fresh(**detailed))
+            try:
+                plain.append(fresh(**detailed))
+            except TreegenError as error:  # The engine has too few columns for the classes.
+                refusal = f"only the prediction was checked: {error}"
         for code in dict.fromkeys(plain):
             if not (result := run(code)).ok:
                 return result
