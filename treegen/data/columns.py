@@ -42,8 +42,12 @@ class Numbers:
 
     def is_whole(self) -> bool:
         """Whether no value has a fraction."""
-        parts = np.array_split(self.values, len(self) // 2**14 + 1)
-        return self.values.dtype.kind != "f" or not any((np.floor(p) < p).any() for p in parts)
+        if self.values.dtype.kind != "f":
+            return True
+        if len(self) and 0 < self.values.item(0) % 1 < 1:  # Most columns show it at once.
+            return False
+        parts = (self.values[start : start + 2**14] for start in range(0, len(self), 2**14))
+        return not any(np.count_nonzero(np.floor(part) < part) for part in parts)
 
     def as_levels(self) -> "Levels":
         present = ~self.gaps()

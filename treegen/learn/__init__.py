@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from treegen.data.columns import Numbers
 from treegen.errors import TreegenError
 from treegen.kernels import workers
@@ -56,7 +58,9 @@ def fit(dataset: Dataset, options: Options, report: Report) -> Model:
     for index in used:
         column = dataset.columns[index]
         whole = isinstance(column, Numbers) and column.is_whole()
-        features[index] = replace(features[index], whole=whole, had_gaps=bool(column.gaps().any()))
+        had_gaps = bool(np.count_nonzero(column.gaps()))
+        if whole or had_gaps:
+            features[index] = replace(features[index], whole=whole, had_gaps=had_gaps)
     model = with_spellings(replace(model, features=tuple(features)), dataset.spellings)
     require_savable(model)
     return model
