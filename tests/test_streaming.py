@@ -3,6 +3,7 @@
 import csv
 import ctypes
 import io
+import itertools
 import os
 import random
 import signal
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import PENGUINS, cli, follow, model_of, random_nodes, random_rows
+from support import FEATURES, PENGUINS, cli, follow, model_of, random_nodes, random_rows
 
 import treegen
 from treegen.data import TableFile, csv_file
@@ -239,3 +240,14 @@ def test_many_rows_at_once_reach_the_leaves_that_few_do():
         assert [
             tuple(value) for value in np.concatenate([t.values for t in model.trees])[leaves]
         ] == expected
+
+
+def test_a_matrix_is_swept_as_its_rows_are_followed():
+    rng = random.Random(0)
+    roots = [
+        random_nodes(rng, 4, lambda: (rng.random(),), features=FEATURES[:2]) for _ in range(12)
+    ]
+    rows = random_rows(rng, 300)
+    matrix = np.array([[row["a"], row["b"]] for row in rows] * 200, float)
+    expected = [list(itertools.accumulate(follow(r, row)[0] for r in roots))[-1] for row in rows]
+    assert model_of(roots, FEATURES[:2]).predict(matrix).tolist() == expected * 200

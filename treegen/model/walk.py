@@ -3,7 +3,7 @@
 import inspect
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from treegen.model.tree import LEAF, Tree
 
 _BLOCK = 256  # Rows that walk together, so that their loads overlap.
 _MOST_SWEPT_NODES = 256  # Beyond this, following each row is quicker than trying each split.
+_COLUMNS_PER_SWEPT_TREE = 8
 _LINE = 8  # Doubles in a cache line.
 _CELLS_PER_CALL = 2**17  # Rows are copied in parts that stay in the cache.
 _WALKS_PER_CALL = 1_000_000  # Python regains control this often, and can see Ctrl-C.
@@ -229,6 +230,11 @@ def walk(
     columns = () if isinstance(data, np.ndarray) else data
     width = data.shape[1] if isinstance(data, np.ndarray) else len(data)
     step = max(4 * _BLOCK, min(_WALKS_PER_CALL // n_trees, _CELLS_PER_CALL // max(width, 1)))
+    # Sweeping needs columns, and enough small trees repay turning a matrix into them.
+    is_swept = (n_trees - 2) * _COLUMNS_PER_SWEPT_TREE >= width and len(
+        forest.column
+    ) <= most_swept * n_trees
+    order: Literal["C", "F"] = "F" if is_swept else "C"
     waiting = deque(range(0, n_rows, step))
 
     def run(_: int) -> None:
@@ -238,7 +244,7 @@ def walk(
             part = slice(start, start + step)
             for row, column in zip(buffer, columns, strict=True):
                 row[: n_rows - start] = column[part]
-            rows = np.ascontiguousarray(data[part], float) if data is not columns else buffer.T
+            rows = np.asarray(data[part], float, order) if data is not columns else buffer.T
             kernel(forest, _grid(rows), scores[part], leaves[part], scratch, most_swept)
 
     with workers(threads if len(waiting) > 1 else 1) as team:
