@@ -50,6 +50,7 @@ class RuleList:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._has_own_ids = len(model.trees[0].rule_ids) > 0
         self._by_label = model.is_single_tree and bool(model.labels)
         self._outcomes: dict[int, Outcome] = {}
 
@@ -82,7 +83,7 @@ class RuleList:
     @functools.cached_property
     def ids(self) -> list[int]:
         """The rule of each of `paths`. A rule file's ids may skip, and cover several paths."""
-        if not len(self.model.trees[0].rule_ids):
+        if not self._has_own_ids:
             return list(range(1, len(self._ends) + 1))
         return [int(self.model.trees[tree].rule_ids[step.leaves[0]]) for tree, step in self._ends]
 
@@ -95,14 +96,14 @@ class RuleList:
         return found
 
     def __len__(self) -> int:
-        return len(self._leaves)
+        return len(self._leaves if self._has_own_ids else self._ends)
 
     @functools.cached_property
     def rule_of_leaf(self) -> list[Ints]:
         """For each tree, the id of each leaf's rule; 0 where no row can reach the leaf."""
         ids = [[0] * tree.n_leaves for tree in self.model.trees]
-        for rule, (tree, leaves) in self._leaves.items():
-            for leaf in leaves:
+        for rule, (tree, step) in zip(self.ids, self._ends, strict=True):
+            for leaf in step.leaves:
                 ids[tree][leaf] = rule
         return [np.array(numbers) for numbers in ids]
 
@@ -126,12 +127,15 @@ class RuleList:
         return not np.allclose(counts, counts.round(), 1e-9, 1e-4)
 
     def outcome(self, rule: int) -> Outcome:
+        if not (self._by_label or self._has_own_ids):
+            index, step = self._ends[rule - 1]
+            return self._outcome(rule, index, step.leaves)
+        # Callers ask once for each leaf or path, and these rules can have thousands.
         if rule not in self._outcomes:
-            self._outcomes[rule] = self._outcome(rule)
+            self._outcomes[rule] = self._outcome(rule, *self._leaves[rule])
         return self._outcomes[rule]
 
-    def _outcome(self, rule: int) -> Outcome:
-        index, leaves = self._leaves[rule]
+    def _outcome(self, rule: int, index: int, leaves: list[int]) -> Outcome:
         tree, values = self.model.trees[index], self._values[index][leaves[0]]
         rows = self._rows[index]
         support = sum(map(rows.__getitem__, leaves)) if rows else None
