@@ -134,6 +134,16 @@ def test_small_jobs_do_not_load_numba(model, tmp_path):
         assert "numba" not in done.stderr and "sklearn" not in done.stderr
 
 
+@pytest.mark.parametrize(("command", "model"), [("train", "out"), ("build", "out/model.json")])
+def test_a_closed_pipe_does_not_cost_the_model(command, model, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [command, PENGUINS, "--target", "species", "-o", tmp_path / "out"]
+    subprocess.run([sys.executable, "-m", "treegen", *arguments], stdout=writer, check=True)
+    os.close(writer)
+    assert treegen.load(tmp_path / model).target == "species"
+
+
 def test_a_closed_pipe_ends_quietly(model):
     reader, writer = os.pipe()
     os.close(reader)

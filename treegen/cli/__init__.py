@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -72,8 +71,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("There is not enough memory. Use fewer rows or a smaller model.")
     except OSError as error:
-        # Python flushes again as it exits, which must not fail a second time.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        from treegen.cli.output import silence_output
+
+        silence_output()
         return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(f"{error}.")
     finally:
         logging.getLogger("treegen").removeHandler(notices)

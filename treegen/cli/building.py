@@ -6,6 +6,7 @@ from treegen.audit.report import page_of, shown_rules
 from treegen.audit.report.checks import run_checks
 from treegen.audit.report.sample import from_evaluation, from_leaves
 from treegen.audit.rule_formats import rules_text
+from treegen.cli.output import narrate
 from treegen.cli.reading import DataFile
 from treegen.cli.reporting import any_failed
 from treegen.cli.settings import Settings
@@ -49,15 +50,15 @@ def build(
     if len(rules) > _MOST_RULES_SHOWN:
         shown = rules_text(rules, _MOST_RULES_SHOWN // 3)
         shown += f"\nAll {len(rules):,} rules are in {rules_path}.\n"
-    print(f"\n{shown}", flush=True)
+    narrate(f"\n{shown}")
     with progress_bar(options.progress) as report:
         evaluation = evaluate(dataset, options, report)
-    print(_held_out(evaluation, model), end="\n\n", flush=True)
+    narrate(_held_out(evaluation, model) + "\n")
 
     verifier, results = Verifier(rules, source), []
     for to, dialect in EVERY_TARGET:
         results.append(verifier.check(to, dialect=dialect, explain=False))
-        print(results[-1], flush=True)
+        narrate(results[-1])
     checks = run_checks(verifier, "auto", results)
     if any_failed(checks):
         notify("Nothing was written, as the code does not match the model. Please report this.")
@@ -65,7 +66,7 @@ def build(
     sample = from_leaves(rules) if evaluation is None else from_evaluation(model, evaluation)
     files[report_path] = page_of(rules, shown_rules(rules), sample, checks)
     write_files(files)
-    print(f"\nWrote {', '.join(path.name for path in files)} to {output}")
+    narrate(f"\nWrote {', '.join(path.name for path in files)} to {output}")
     return 0
 
 

@@ -59,6 +59,19 @@ def emit(text: str, output: Path | None) -> None:
         sys.stdout.write(text)
 
 
+def narrate(text: object) -> None:
+    """Print a line for a command whose result is a file, and which goes on if nobody reads."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        silence_output()
+
+
+def silence_output() -> None:
+    """Python flushes again as it exits, which must not fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class _StandardOutput:
     def write(self, content: bytes) -> None:
         sys.stdout.write(content.decode())

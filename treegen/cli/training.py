@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from rich.cells import cell_len
 
-from treegen.cli.output import protect
+from treegen.cli.output import narrate, protect
 from treegen.cli.reading import DataFile
 from treegen.cli.settings import Settings
 from treegen.data import TableFile
@@ -33,7 +33,7 @@ def train(data: DataFile, /, *, output: Destination, settings: Settings = DEFAUL
     """
     _, _, model = learn(settings.table(data), settings, [output])
     model.save(output)
-    print(f"Wrote {output}")
+    narrate(f"Wrote {output}")
 
 
 def learn(
@@ -42,11 +42,11 @@ def learn(
     given = settings.given()
     protect([data, settings.config, given.get("validation")], outputs)
     dataset, options = prepare(data, given)
-    print(_summary(dataset, data, is_inferred=options.task is None), flush=True)
+    narrate(_summary(dataset, data, is_inferred=options.task is None))
     with progress_bar(options.progress) as report:
         model = fit(dataset, options, report)
     trees = "a tree" if model.is_single_tree else counted(len(model.trees), "tree")
-    print(
+    narrate(
         f"Learned {trees} with {counted(model.n_leaves, 'leaf', 'leaves')} ({options.algorithm})."
     )
     if model.n_leaves == 1:
@@ -56,7 +56,7 @@ def learn(
         )
     ranked = sorted(model.feature_importances.items(), key=lambda pair: -pair[1])
     if top := [f"{one_line(name)} {share:.0%}" for name, share in ranked[:5] if share >= 0.005]:
-        print(f"Most important: {', '.join(top)}")
+        narrate(f"Most important: {', '.join(top)}")
     return dataset, options, model
 
 
