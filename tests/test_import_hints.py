@@ -113,8 +113,6 @@ QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     "source",
     [
         xgboost.XGBRegressor(**SMALL),
-        xgboost.XGBRegressor(**SMALL, objective="reg:absoluteerror"),
-        xgboost.XGBRegressor(**SMALL, objective="reg:quantileerror", quantile_alpha=0.3),
         lightgbm.LGBMRegressor(**SMALL, verbose=-1),
         catboost.CatBoostRegressor(iterations=3, **QUIET),
         catboost.CatBoostRegressor(iterations=3, grow_policy="Lossguide", **QUIET),

@@ -39,7 +39,7 @@ _LINKS = {
 }
 _CLASSIFIERS = ("binary:logistic", "binary:hinge", "multi:softprob", "multi:softmax")
 # Each row adds 1 to sum_hessian under these, so that field counts rows.
-_COUNTING = ("reg:squarederror", "reg:linear", "reg:absoluteerror", "reg:quantileerror")
+_COUNTING = ("reg:squarederror", "reg:linear")
 _NUMBER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 _ONE = np.float32(1)
 
